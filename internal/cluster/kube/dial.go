@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/httpstream" //nolint:staticcheck // package spdy still returns its types
-	"k8s.io/client-go/tools/portforward"
+	"k8s.io/apimachinery/pkg/util/portforward"
 	"k8s.io/client-go/transport/spdy"
 
 	"sless/internal/lib/deadpeer"
@@ -33,7 +33,7 @@ func (c *Cluster) DialForwarded(ctx context.Context, pod *corev1.Pod, port int) 
 	if err != nil {
 		return nil, err
 	}
-	session, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request, portforward.PortForwardProtocolV1Name)
+	session, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request, portforward.PortForwardV1Name)
 	if err != nil {
 		return nil, err
 	}
