@@ -2,7 +2,9 @@ package v1
 
 import (
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // Field describes one JSON field of an API type, for schemas and messages.
@@ -26,6 +28,17 @@ func Fields(t reflect.Type) []Field {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+	fields, known := knownFields.Load(t)
+	if !known {
+		fields, _ = knownFields.LoadOrStore(t, findFields(t))
+	}
+	return slices.Clone(fields.([]Field))
+}
+
+// knownFields caches findFields, since every request's body is checked against the fields.
+var knownFields sync.Map
+
+func findFields(t reflect.Type) []Field {
 	var fields []Field
 	for i := range t.NumField() {
 		f := t.Field(i)

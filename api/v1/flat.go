@@ -2,6 +2,9 @@ package v1
 
 import (
 	"encoding/json"
+	"reflect"
+	"strconv"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -59,10 +62,8 @@ func MarshalFlat(obj Object) ([]byte, error) {
 func UnmarshalFlat(body []byte, obj Object) error {
 	var meta FlatMeta
 	spec, status := obj.Parts()
-	for _, part := range []any{&meta, spec, status} {
-		if err := json.Unmarshal(body, part); err != nil {
-			return err
-		}
+	if err := unmarshalParts(body, &meta, spec, status); err != nil {
+		return err
 	}
 	obj.SetName(meta.Name)
 	obj.SetNamespace(meta.Namespace)
@@ -73,5 +74,50 @@ func UnmarshalFlat(body []byte, obj Object) error {
 	obj.SetDeletionTimestamp(meta.DeletionTimestamp)
 	obj.SetLabels(meta.Labels)
 	obj.SetAnnotations(meta.Annotations)
+	return nil
+}
+
+// flatLayout is a struct type with the fields of a kind's metadata, spec and status side by side.
+type flatLayout struct {
+	joined reflect.Type
+	parts  [][]Field
+}
+
+// flatLayouts holds a flatLayout for each type of spec.
+var flatLayouts sync.Map
+
+func layoutOf(meta *FlatMeta, spec, status any) flatLayout {
+	if known, ok := flatLayouts.Load(reflect.TypeOf(spec)); ok {
+		return known.(flatLayout)
+	}
+	var layout flatLayout
+	var joined []reflect.StructField
+	for _, part := range []any{meta, spec, status} {
+		t := reflect.TypeOf(part).Elem()
+		fields := Fields(t)
+		for _, f := range fields {
+			joined = append(joined, reflect.StructField{Name: "F" + strconv.Itoa(len(joined)), Type: f.Type, Tag: t.FieldByIndex(f.Index).Tag})
+		}
+		layout.parts = append(layout.parts, fields)
+	}
+	layout.joined = reflect.StructOf(joined)
+	flatLayouts.Store(reflect.TypeOf(spec), layout)
+	return layout
+}
+
+// unmarshalParts parses the body once for all three parts.
+func unmarshalParts(body []byte, meta *FlatMeta, spec, status any) error {
+	layout := layoutOf(meta, spec, status)
+	joined := reflect.New(layout.joined)
+	if err := json.Unmarshal(body, joined.Interface()); err != nil {
+		return err
+	}
+	next := 0
+	for i, part := range []any{meta, spec, status} {
+		for _, f := range layout.parts[i] {
+			reflect.ValueOf(part).Elem().FieldByIndex(f.Index).Set(joined.Elem().Field(next))
+			next++
+		}
+	}
 	return nil
 }
