@@ -1,14 +1,17 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "sless/api/v1"
@@ -66,29 +69,45 @@ func (c *Client) Get(ctx context.Context, key v1.Key) (v1.Object, error) {
 }
 
 // List returns all objects of a kind in a namespace, in the order of their names.
-func (c *Client) List(ctx context.Context, kind v1.Kind, namespace string) (objects []v1.Object, _ error) {
+func (c *Client) List(ctx context.Context, kind v1.Kind, namespace string) ([]v1.Object, error) {
 	if kind == v1.KindPolicy {
 		return c.listPolicy(ctx, namespace)
 	}
+	var pages [][]v1.Object
+	var decoding errgroup.Group // a page is decoded while the server reads the next
+	decoding.SetLimit(1)
+	err := c.eachPage(ctx, kindPath(kind, namespace), func(items []json.RawMessage) {
+		objects := make([]v1.Object, len(items))
+		pages = append(pages, objects)
+		decoding.Go(func() error {
+			for i, item := range items {
+				objects[i] = kind.New()
+				if err := v1.UnmarshalFlat(item, objects[i]); err != nil {
+					return c.checkDecoded(err)
+				}
+			}
+			return nil
+		})
+	})
+	if err := cmp.Or(decoding.Wait(), err); err != nil {
+		return nil, err
+	}
+	return slices.Concat(pages...), nil
+}
+
+func (c *Client) eachPage(ctx context.Context, path string, use func(items []json.RawMessage)) error {
 	for next := ""; ; {
 		var page struct {
 			Items    []json.RawMessage
 			Continue string
 		}
-		path := kindPath(kind, namespace) + "?limit=500&continue=" + url.QueryEscape(next)
-		if err := c.exchangeJSON(ctx, http.MethodGet, path, nil, &page); err != nil {
-			return nil, err
+		if err := c.exchangeJSON(ctx, http.MethodGet, path+"?limit=500&continue="+url.QueryEscape(next), nil, &page); err != nil {
+			return err
 		}
-		for _, item := range page.Items {
-			obj := kind.New()
-			if err := v1.UnmarshalFlat(item, obj); err != nil {
-				return nil, c.checkDecoded(err)
-			}
-			objects = append(objects, obj)
-		}
+		use(page.Items)
 		next = page.Continue
 		if next == "" {
-			return objects, nil
+			return nil
 		}
 	}
 }
