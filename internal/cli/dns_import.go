@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "sless/api/v1"
+	"sless/client"
 	"sless/internal/lib/textfile"
 	"sless/internal/spec/admit"
 	"sless/internal/spec/dnsname"
@@ -265,7 +266,7 @@ func (i *dnsImport) write(ctx context.Context, out io.Writer) error {
 	writing.SetLimit(importWorkers)
 	for _, n := range i.changed {
 		writing.Go(func() error {
-			stored, err := i.Put(ctx, i.records[n])
+			stored, err := i.store(ctx, i.records[n])
 			if err != nil {
 				return fmt.Errorf("%w. Other records may have been written: import the file again to finish", err)
 			}
@@ -274,6 +275,16 @@ func (i *dnsImport) write(ctx context.Context, out io.Writer) error {
 		})
 	}
 	return writing.Wait()
+}
+
+// store creates a new record, which spares the server a look-up. If someone else has just created it, it is replaced.
+func (i *dnsImport) store(ctx context.Context, record v1.Object) (v1.Object, error) {
+	if record.GetUID() == "" {
+		if stored, err := i.Create(ctx, record); client.Reason(err) != v1.ReasonAlreadyExists {
+			return stored, err
+		}
+	}
+	return i.Put(ctx, record)
 }
 
 // await waits for all records. If many have been written, it waits for a sample and
