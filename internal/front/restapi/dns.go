@@ -23,10 +23,3 @@ func (s *server) checkZone(r *request, obj, before v1.Object) error {
 	}
 	return err
 }
-
-// addFinalizer gives a new record the finalizer that its controller would add. That saves an import one write in three.
-func addFinalizer(obj v1.Object) {
-	if _, ok := obj.(*v1.DNSRecord); ok {
-		obj.SetFinalizers([]string{v1.CleanupFinalizer})
-	}
-}

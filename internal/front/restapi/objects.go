@@ -95,6 +95,14 @@ func (s *server) insert(w http.ResponseWriter, r *request, obj v1.Object) error 
 	return s.replyObject(w, r, http.StatusCreated, obj)
 }
 
+// addFinalizer gives a new object of the kinds that come in thousands the finalizer that its controller would add. That saves a write.
+func addFinalizer(obj v1.Object) {
+	switch obj.(type) {
+	case *v1.DNSRecord, *v1.Function:
+		obj.SetFinalizers([]string{v1.CleanupFinalizer})
+	}
+}
+
 func (s *server) put(w http.ResponseWriter, r *request) error {
 	obj, err := s.decode(w, r)
 	if err != nil {
