@@ -55,6 +55,8 @@ type Builder struct {
 	locks    build.KeyedMutex
 	// warm holds the shared caches in which a step has succeeded.
 	warm sync.Map
+	// digests holds the shimDigests of each language that has been built.
+	digests sync.Map
 }
 
 // New returns a Builder.

@@ -12,7 +12,6 @@ import (
 	"sless/internal/backend/build"
 	"sless/internal/backend/logs"
 	"sless/internal/exec/buildplan"
-	"sless/internal/exec/shims"
 	"sless/internal/machine/bundle"
 	"sless/internal/machine/toolchain"
 	"sless/internal/service/codestore"
@@ -43,7 +42,7 @@ func (b *Builder) fromHandler(ctx context.Context, r build.Request) (build.Resul
 		return build.Result{}, err
 	}
 	h := handlerBuild{Builder: b, Request: r, namespace: r.Owner.GetNamespace(), lang: runtime.Language, tools: tools}
-	origin := v1.BuildOrigin{Tools: digest(tools, buildplan.ShimDigest(h.lang), b.Launcher.Unconfined)}
+	origin := v1.BuildOrigin{Tools: digest(tools, b.shimDigests(h.lang).all, b.Launcher.Unconfined)}
 	imageRef := digest(r.Program.Code, buildplan.RecipeOf(&r.Program), origin.Tools)
 
 	previous, err := b.previousManifest(r)
@@ -181,7 +180,7 @@ func (h handlerBuild) assemble(ctx context.Context, plan *buildplan.Plan, output
 		}
 	}
 	if !h.lang.Descriptor().Compiled && h.lang != language.Provided {
-		m.Toolchain, m.Launch.Program, m.Shim = &h.tools, h.tools.Program, digest(shims.Digest(h.lang), h.tools.Version)
+		m.Toolchain, m.Launch.Program, m.Shim = &h.tools, h.tools.Program, digest(h.shimDigests(h.lang).files, h.tools.Version)
 		err := h.once(ctx, h.Bundles.Shim(m.Shim), func(work string) (string, error) {
 			return work + "/shim", writeShim(ctx, work+"/shim", h.lang, h.tools)
 		})

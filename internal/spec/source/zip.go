@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -206,10 +207,17 @@ func notAZip(head []byte) error {
 		"and send its bytes unchanged (with curl, --data-binary)")
 }
 
+// deflaters are reused, since making one takes far longer than packing a small handler.
+var deflaters = sync.Pool{New: func() any {
+	deflater, _ := flate.NewWriter(nil, flate.BestSpeed) // the level is valid
+	return deflater
+}}
+
 // WriteZip packs the tree.
 func (t *Tree) WriteZip(w io.Writer) error {
 	packer := zip.NewWriter(w)
-	deflater, _ := flate.NewWriter(nil, flate.BestSpeed) // the level is valid
+	deflater := deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(deflater)
 	packer.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
 		deflater.Reset(w)
 		return deflater, nil
