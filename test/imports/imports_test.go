@@ -138,8 +138,12 @@ func TestWhatMustNotBeLinked(t *testing.T) {
 		"sless/internal/front":    platformCode,
 		// A sandbox's first process would wait for every library to initialise itself: see early.go there.
 		"sless/internal/exec/sandbox": {"net/http"},
-		// These would add a third to the time that sless takes to compile. From 0.25 on, controller-runtime imports them.
-		"sless/cmd": {"k8s.io/client-go/informers", "k8s.io/client-go/kubernetes/typed"},
+		"sless/cmd": {
+			// These would add a third to the time that sless takes to compile. From 0.25 on, controller-runtime imports them.
+			"k8s.io/client-go/informers", "k8s.io/client-go/kubernetes/typed", "k8s.io/client-go/listers", "k8s.io/client-go/applyconfigurations",
+			// These would add seconds, for a function or a constant that a smaller package has too.
+			"go/types", "k8s.io/client-go/tools/portforward",
+		},
 	} {
 		packages := slices.DeleteFunc(slices.Clone(ours), func(name string) bool { return !below(name, folder) })
 		if len(packages) == 0 {

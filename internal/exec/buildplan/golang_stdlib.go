@@ -9,6 +9,7 @@ import (
 )
 
 // goSettings is all that decides how the standard library is compiled, so its step and a handler's must share it.
+// It makes no debugging information, which the linker would leave out anyway.
 //
 // It adds a hook to os.File.Write. The hook tells the shim of each print while the printing goroutine still
 // runs, which is the only way to give the lines of concurrent calls their own request ids. If a toolchain
@@ -19,7 +20,7 @@ sed 's/^func (f \*File) Write(b \[\]byte) (n int, err error) {$/& if SlessWrite 
 	"$file" >"$TMPDIR/file.go"
 echo 'var SlessWrite func(*File, []byte) bool' >>"$TMPDIR/file.go"
 printf '{"Replace": {"%s": "%s"}}' "$file" "$TMPDIR/file.go" >"$TMPDIR/overlay.json"
-compile() { "$PROGRAM" build -trimpath -overlay "$TMPDIR/overlay.json" "$@"; }
+compile() { "$PROGRAM" build -trimpath -gcflags=all=-dwarf=false -overlay "$TMPDIR/overlay.json" "$@"; }
 `
 
 // goStdlibScript leaves a build cache, and a name for it. The go command drops the entries that

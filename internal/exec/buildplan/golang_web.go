@@ -2,7 +2,8 @@ package buildplan
 
 import (
 	"go/ast"
-	"go/types"
+	"go/printer"
+	"go/token"
 	"slices"
 	"strings"
 )
@@ -42,7 +43,7 @@ func (names handlerNames) firstChange(body *ast.BlockStmt) string {
 			}
 		case *ast.CallExpr:
 			if names.changes(n) {
-				return types.ExprString(n)
+				return firstLineOf(n)
 			}
 		}
 	}
@@ -71,7 +72,7 @@ func (names handlerNames) changes(call *ast.CallExpr) bool {
 	if method, ok := call.Fun.(*ast.SelectorExpr); ok && names.isHandler(method.X) {
 		return true
 	}
-	mounts := (name == "Handle" || name == "HandleFunc") && len(call.Args) == 2 && types.ExprString(call.Args[0]) == `"/"`
+	mounts := (name == "Handle" || name == "HandleFunc") && len(call.Args) == 2 && firstLineOf(call.Args[0]) == `"/"`
 	return !mounts && slices.ContainsFunc(call.Args, names.isHandler)
 }
 
@@ -84,4 +85,14 @@ func calleeName(call *ast.CallExpr) string {
 
 func hasAnyPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// firstLineOf returns an expression as source code, up to its first line break.
+func firstLineOf(e ast.Expr) string {
+	var text strings.Builder
+	_ = printer.Fprint(&text, token.NewFileSet(), e) // it can print every expression
+	if line, _, more := strings.Cut(text.String(), "\n"); more {
+		return line + "…"
+	}
+	return text.String()
 }

@@ -17,6 +17,7 @@ func TestWhatMainAddsToAnAppIsFound(t *testing.T) {
 		`http.ListenAndServe(":80", auth(app()))`:                                  "auth(app())",
 		`var r = app(); s := &http.Server{Handler: cors.Default().Handler(r)}`:     "cors.Default().Handler(r)",
 		`r := app(); r.Use(auth); http.ListenAndServe(":80", r)`:                   "r.Use(auth)",
+		`app.Use(func(c *Context) { check(c); c.Next() })`:                         "app.Use(func(c *Context) {…",
 		`app.HandleFunc("/admin", admin); http.ListenAndServe(":80", app)`:         `app.HandleFunc("/admin", admin)`,
 		`http.Handle("/", auth(http.HandlerFunc(app))); http.ListenAndServe(a, b)`: "auth(http.HandlerFunc(app))",
 	} {
