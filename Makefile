@@ -10,7 +10,7 @@ TOOLS := $(SLESS_TOOLS)/bin
 PYTHON := internal/exec/shims/python internal/exec/buildplan/pyinstall examples
 CLUSTER_PACKAGES = ./test/e2e $(addprefix ./,$(sort $(dir $(shell grep -rlE '^//go:build (.* )?cluster' --include '*_test.go' internal test/cluster))))
 SHORT_TESTS = Operator ClusterAccepts Kubectl NotForSless AWorkloadIs KubernetesKnows RegistryCredential Replica TheLeader \
-	PostgresExample UpdatesUnderLoad HangUp RESTAJobRunsOnce SecretsArrive DigGets IdentityEnds EngineSuite ArgoRunsAStep AnAdminsQuota
+	PostgresExample UpdatesUnderLoad HangUp RESTAJobRunsOnce SecretsArrive DigGets IdentityEnds EngineSuite ArgoRunsAStep AnAdminsQuota ASpareServes
 
 NODES ?= 1
 

@@ -53,19 +53,33 @@ func newPodsOfCode(t testing.TB) podsOfCode {
 	return podsOfCode{api.Pods("sless-fn-" + harness.Namespace)}
 }
 
-// alone returns a measure that begins once the last pod has gone. The kubelet looks at its pods once a second, so it begins at a random point of that.
-func (pods podsOfCode) alone(t testing.TB, measure func() float64) func() float64 {
+// alone returns a measure that begins once the last pod with code has gone, and the spares that were taken have been replaced.
+// The kubelet looks at its pods once a second, so it begins at a random point of that.
+func (pods podsOfCode) alone(t testing.TB, spares int, measure func() float64) func() float64 {
 	return func() float64 {
 		harness.Eventually(t, func() error {
 			left, err := pods.List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase!=Succeeded"})
-			if err == nil && len(left.Items) > 0 {
-				return fmt.Errorf("the pod %s is left", left.Items[0].Name)
+			if err != nil {
+				return err
 			}
-			return err
+			return settled(left.Items, spares)
 		})
 		time.Sleep(rand.N(time.Second))
 		return measure()
 	}
+}
+
+// settled returns nil if all pods are spares that wait for work, and there are enough of them.
+func settled(pods []corev1.Pod, spares int) error {
+	for _, pod := range pods {
+		if statuses := pod.Status.ContainerStatuses; pod.Labels["sless.internal/spare"] == "" || len(statuses) == 0 || !statuses[0].Ready {
+			return fmt.Errorf("the pod %s is starting, or is left", pod.Name)
+		}
+	}
+	if len(pods) < spares {
+		return fmt.Errorf("there are %d spares, want %d", len(pods), spares)
+	}
+	return nil
 }
 
 func TestKubernetesStarts(t *testing.T) {
@@ -76,17 +90,20 @@ func TestKubernetesStarts(t *testing.T) {
 		must(t, err)
 		return string(text)
 	}
-	for _, l := range []interpreter{
+	for n, l := range []interpreter{
 		{language: inPython, server: []string{"python3", "-c", script("server.py"), "8080", "0.0.0.0"}},
 		{language: inNode, server: []string{"node", "-e", script("server.cjs"), "server.cjs", "8080", "0.0.0.0"}},
 	} {
 		f := l.echo()
 		f.Spec.IdleTimeoutSec = 1
 		f, url := deploy(t, i, f)
+		// The first job has a spare kept for the next. Each language has one for functions and one for jobs.
+		noOpJob(t, i, l.language)()
+		spares := 2 * (n + 1)
 		got := interleave(quickRounds(), map[string]func() float64{
-			"call": pods.alone(t, func() float64 { return milliseconds(func() { callOnce(t, url) }) }),
-			"job":  pods.alone(t, noOpJob(t, i, l.language)),
-			"bare": pods.alone(t, func() float64 { return pods.startBare(t, f.Status.ImageRef, l.server) }),
+			"call": pods.alone(t, spares, func() float64 { return milliseconds(func() { callOnce(t, url) }) }),
+			"job":  pods.alone(t, spares, noOpJob(t, i, l.language)),
+			"bare": pods.alone(t, spares, func() float64 { return pods.startBare(t, f.Status.ImageRef, l.server) }),
 		})
 		compare(t, l.name+", first call at zero instances on Kubernetes", " ms", got["call"], bare, got["bare"], goal{most: 0.2})
 		compare(t, l.name+", no-op job on Kubernetes", " ms", got["job"], "the same", got["bare"], goal{most: 0.5})

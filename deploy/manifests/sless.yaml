@@ -310,6 +310,7 @@ rules:
   verbs:
   - get
   - list
+  - patch
   - delete
   - deletecollection
 - apiGroups:
@@ -695,6 +696,7 @@ spec:
         - --queue-secret=sless-queue
         - --console-listen=:8751
         - --log-format=text
+        - --spares=4
         env:
         - name: POD_NAME
           valueFrom:

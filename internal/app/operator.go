@@ -88,14 +88,16 @@ type Cluster struct {
 	DNSImage string
 	// PendingTimeout is how long a pod may wait for a node, a quota or its registry.
 	PendingTimeout time.Duration
-	Argo           Argo
+	// Spares is for how many kinds of pod one is kept started ahead of its use.
+	Spares int
+	Argo   Argo
 }
 
 // DefaultCluster returns the settings that hold unless flags say otherwise.
 func DefaultCluster() Cluster {
 	return Cluster{
 		Builds: defaultBuilds(), Namespace: "sless-system", ServiceAccount: "sless", InternalListen: ":8752",
-		PendingTimeout: 10 * time.Minute,
+		PendingTimeout: 10 * time.Minute, Spares: 4,
 	}
 }
 
@@ -142,6 +144,8 @@ func (c Cluster) connect() (o operator, err error) {
 	}
 	o.bases[imagebuilder.Kaniko], o.bases[imagebuilder.Agent] = c.KanikoImage, c.AgentImage
 	switch {
+	case c.Spares < 0:
+		return o, errors.New("--spares must be at least 0")
 	case c.Blobs == "":
 		return o, errors.New("--blobs is missing: name a bucket as s3://BUCKET/PREFIX, or a folder for a single replica")
 	case c.AgentImage == "" && !imagebuilder.CanBeAgent():
@@ -272,7 +276,7 @@ func (o operator) serve(ctx context.Context, config settings, objects *kubestore
 	}
 	runner, err := poddriver.New(ctx, poddriver.Config{
 		Cluster: o.cluster, Namespaces: namespaces, Replicas: replicas, Callbacks: callbacks, Jobs: objects, Blobs: blobs, Logs: logs,
-		Dial: o.dial, PendingTimeout: o.PendingTimeout, Version: hex.EncodeToString(executable[:8]),
+		Dial: o.dial, PendingTimeout: o.PendingTimeout, Version: hex.EncodeToString(executable[:8]), Spares: o.Spares, Images: builder,
 	})
 	if err != nil {
 		return err
@@ -303,6 +307,7 @@ func (o operator) serve(ctx context.Context, config settings, objects *kubestore
 				leading, ctx := errgroup.WithContext(ctx)
 				leading.Go(func() error { return control(ctx) })
 				leading.Go(func() error { return namespaces.Maintain(ctx) })
+				leading.Go(func() error { runner.KeepSpares(ctx); return nil })
 				leading.Go(func() error { network.Run(ctx); return nil })
 				leading.Go(func() error { (&janitor{logs: logs, builder: builder}).run(ctx); return nil })
 				return leading.Wait()

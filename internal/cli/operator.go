@@ -51,6 +51,7 @@ func newOperator() *cobra.Command {
 	flags.StringVar(&c.AgentImage, "agent-image", "", "the operator's `image`, for an operator whose own binary cannot run in pods")
 	flags.DurationVar(&c.PendingTimeout, "pending-timeout", c.PendingTimeout,
 		"how long a pod may wait for a node, a quota or its registry before its start has failed")
+	flags.IntVar(&c.Spares, "spares", c.Spares, "for how many `kinds` of namespace, runtime and size a pod is kept started ahead of its use")
 	queueFlags(flags, &c.Queue)
 	argoFlags(flags, &c.Argo)
 	buildFlags(flags, &c.Builds)

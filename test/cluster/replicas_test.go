@@ -54,7 +54,7 @@ def handle(event):
 		t.Errorf("the job gave %s and logged %s", ended.Status.Message, i.Logs(t, running))
 	}
 	answers(t, i.Expose(t, harness.Await(t, i, building, v1.Ready)), "built")
-	if builds, runs := created(writes(), "jobs", buildsOf(namespace)), created(writes(), "jobs", "sless-fn-"+namespace+"/"); builds != 1 || runs != 1 {
+	if builds, runs := created(writes(), "jobs", buildsOf(namespace)), created(writes(), "jobs", "sless-fn-"+namespace+"/fn-"); builds != 1 || runs != 1 {
 		t.Errorf("there were %d builds and %d runs", builds, runs)
 	}
 }
@@ -112,6 +112,7 @@ func TestASettledOperatorMakesNoWrites(t *testing.T) {
 	answers(t, i.Expose(t, f), "still")
 	harness.Await(t, i, ran, v1.Succeeded)
 	gone(t, of(ran, "jobs,pods")...)
+	awaitSpare(t, namespace, "task")
 
 	// The leader renews its lease every two seconds, which is the test's clock. Each periodic pass comes within ten.
 	writes := audit(t)

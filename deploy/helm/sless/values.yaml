@@ -28,6 +28,9 @@ originNamespace: ""
 # More than one needs storage.s3.
 replicas: 1
 
+# For how many kinds of namespace, runtime and size a pod is kept started, ahead of a first call or a job. 0 keeps none.
+spares: 4
+
 # Where code, logs and large results are kept: in S3 if s3.url is set, and else on a volume.
 storage:
   s3:

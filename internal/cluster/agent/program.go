@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,43 +23,71 @@ import (
 	"sless/internal/spec/language"
 )
 
+// payload is what a pod has been given to run, apart from its spec.
+type payload struct {
+	programFile string
+	// secretsDir holds the secrets, unless it is empty and a spare has been sent them.
+	secretsDir string
+	secrets    map[string][]byte
+	// early and links are the interpreter and the link's port, if a spare has them ready.
+	early *supervisor.Early
+	links net.Listener
+}
+
+// mounted is the payload of a pod that was started for its workload.
+func mounted() payload {
+	return payload{programFile: podapi.ProgramFile, secretsDir: podapi.SecretsDir}
+}
+
 // instanceConfig describes the handler's process. The pod is its sandbox. A watchdog still enforces the
 // handler's memory limit, which is lower than the pod's, so that the agent survives to report the failure.
-func instanceConfig(l podapi.Limits, concurrency int, mode containershim.Mode, log logs.Writer) (supervisor.Config, error) {
+func (given payload) instanceConfig(l podapi.Limits, concurrency int, mode containershim.Mode, log logs.Writer) (supervisor.Config, error) {
 	var p podapi.Program
-	if err := readJSON(podapi.ProgramFile, &p); err != nil {
+	if err := readJSON(given.programFile, &p); err != nil {
 		return supervisor.Config{}, err
 	}
+	command, err := commandOf(p, l.MemoryMB, concurrency, mode)
+	if err != nil {
+		return supervisor.Config{}, err
+	}
+	env := command.Env
+	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
+		env = append(env, name+"="+l.Env[name])
+	}
+	secrets := given.secrets
+	if given.secretsDir != "" {
+		secrets, err = readSecrets(given.secretsDir)
+		if err != nil {
+			return supervisor.Config{}, err
+		}
+	}
+	return supervisor.Config{
+		Launcher:    &sandbox.Launcher{Unconfined: true},
+		Sandbox:     sandbox.Spec{Args: command.Args, Env: append(env, secretVariables(secrets)...), Dir: p.Dir, MemoryMB: l.MemoryMB},
+		StackSignal: command.StackSignal, Timeout: l.Timeout, Log: log, Masked: slices.Collect(maps.Values(secrets)), Early: given.early,
+	}, nil
+}
+
+// commandOf returns the command that starts a program, with the variables that come from the image and the pod.
+func commandOf(p podapi.Program, memoryMB, concurrency int, mode containershim.Mode) (language.Command, error) {
 	command := language.Command{Args: append([]string{containershim.Path, string(mode)}, p.Command...), StackSignal: containershim.StackSignal}
 	if launch := p.Launch; launch != nil {
 		if launch.Program != "" {
 			program, err := exec.LookPath(launch.Program)
 			if err != nil {
-				return supervisor.Config{}, fmt.Errorf("the runtime's base image does not have its interpreter: %w", err)
+				return command, fmt.Errorf("the runtime's base image does not have its interpreter: %w", err)
 			}
 			launch.Program = program
 		}
-		command = launch.Command(func(dir string) string { return dir }, l.MemoryMB, concurrency)
+		command = launch.Command(func(dir string) string { return dir }, memoryMB, concurrency)
 		if launch.Language == language.Provided {
 			command.Args = append([]string{containershim.Path, string(containershim.Lambda)}, command.Args...)
 			command.StackSignal = containershim.StackSignal
 		}
 	}
-	env := slices.Concat([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=/tmp", "TMPDIR=/tmp"}, p.Env, command.Env)
-	env = append(env, injected(os.Environ())...)
-	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
-		env = append(env, name+"="+l.Env[name])
-	}
-	secretEnv, values, err := readSecrets()
-	if err != nil {
-		return supervisor.Config{}, err
-	}
-	env = append(env, secretEnv...)
-	return supervisor.Config{
-		Launcher:    &sandbox.Launcher{Unconfined: true},
-		Sandbox:     sandbox.Spec{Args: command.Args, Env: env, Dir: p.Dir, MemoryMB: l.MemoryMB},
-		StackSignal: command.StackSignal, Timeout: l.Timeout, Log: log, Masked: values,
-	}, nil
+	defaults := []string{"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=/tmp", "TMPDIR=/tmp"}
+	command.Env = slices.Concat(defaults, p.Env, command.Env, injected(os.Environ()))
+	return command, nil
 }
 
 // injected returns the variables that a device plugin, or a cloud's webhook for a service account, has given the pod.

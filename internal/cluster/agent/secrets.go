@@ -3,34 +3,42 @@ package agent
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sless/internal/cluster/podapi"
 )
 
-// readSecrets returns the secret variables as NAME=VALUE, and all secret values for masking. The kubelet has
-// already mounted the secret files. The variables are not set on the container, where they would affect the agent too.
-func readSecrets() (env []string, values [][]byte, _ error) {
-	entries, err := os.ReadDir(podapi.SecretsDir)
+// readSecrets returns the data of the Secret that is mounted at dir, if one is. The kubelet has already mounted the secret files.
+func readSecrets(dir string) (map[string][]byte, error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
+		return nil, err
 	}
+	data := map[string][]byte{}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") { // the kubelet's own entries
 			continue
 		}
-		value, err := os.ReadFile(filepath.Join(podapi.SecretsDir, entry.Name()))
+		data[entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name()))
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if name, ok := strings.CutPrefix(entry.Name(), podapi.VariablePrefix); ok {
-			env = append(env, name+"="+string(value))
-		}
-		values = append(values, value)
 	}
-	return env, values, nil
+	return data, nil
+}
+
+// secretVariables returns those of a Secret as NAME=VALUE. They are not set on the container, where they would affect the agent too.
+func secretVariables(data map[string][]byte) (env []string) {
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if name, ok := strings.CutPrefix(key, podapi.VariablePrefix); ok {
+			env = append(env, name+"="+string(data[key]))
+		}
+	}
+	return env
 }
 
 // copySecretFiles makes copies that only their owner can read.

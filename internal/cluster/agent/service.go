@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"sync"
 	"time"
 
@@ -18,10 +17,10 @@ import (
 
 // serve keeps the handler loaded and takes calls until ctx ends, and then lets those in flight finish.
 // It replaces a crashed process itself, because the kubelet would back off longer each time.
-func serve(ctx context.Context, api operator, spec podapi.Service) error {
+func serve(ctx context.Context, api operator, spec podapi.Service, given payload) error {
 	log := newShipper(api)
 	defer log.Close()
-	config, err := instanceConfig(spec.Limits, spec.Concurrency, containershim.Serve, logs.WithPrefix(log, spec.LogPrefix))
+	config, err := given.instanceConfig(spec.Limits, spec.Concurrency, containershim.Serve, logs.WithPrefix(log, spec.LogPrefix))
 	if err != nil {
 		return err
 	}
@@ -29,14 +28,17 @@ func serve(ctx context.Context, api operator, spec podapi.Service) error {
 	if err != nil {
 		return err
 	}
-	listener, err := tls.Listen("tcp", fmt.Sprintf(":%d", link.Port), settings)
-	if err != nil {
-		return err
+	listener := given.links
+	if listener == nil {
+		listener, err = listen(ctx, link.Port)
+		if err != nil {
+			return err
+		}
 	}
 	m := &processManager{server: link.NewServer(spec.Concurrency, spec.Timeout), config: config, loadLimit: spec.LoadLimit}
 	m.loaded = sync.OnceFunc(func() { go answerProbes(ctx, podapi.LoadedPort) }) //nolint:errcheck // if the code has the port, it answers them
 	var serving sync.WaitGroup
-	serving.Go(func() { m.server.Serve(listener) })
+	serving.Go(func() { m.server.Serve(tls.NewListener(listener, settings)) })
 	for failures := 0; ctx.Err() == nil; {
 		if m.runOne(ctx) {
 			failures = 0

@@ -81,7 +81,7 @@ func (s step) attempt(ctx context.Context, api operator, command []string) error
 }
 
 func (s step) run(ctx context.Context, command []string, event []byte, log logs.Writer) ([]byte, error) {
-	config, err := instanceConfig(s.Limits, 1, containershim.Run, log)
+	config, err := mounted().instanceConfig(s.Limits, 1, containershim.Run, log)
 	if err := errors.Join(err, s.makeFolders()); err != nil {
 		return nil, err
 	}

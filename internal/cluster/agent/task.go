@@ -18,10 +18,10 @@ import (
 	"sless/internal/exec/supervisor"
 )
 
-func runTask(ctx context.Context, api operator, limits podapi.Limits) error {
+func runTask(ctx context.Context, api operator, limits podapi.Limits, given payload) error {
 	log := newShipper(api)
 	defer log.Close()
-	config, err := instanceConfig(limits, 1, containershim.Run, log)
+	config, err := given.instanceConfig(limits, 1, containershim.Run, log)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	image "github.com/google/go-containerregistry/pkg/v1"
+	"k8s.io/utils/lru"
 
 	v1 "sless/api/v1"
 	"sless/internal/backend/blob"
@@ -64,6 +65,8 @@ type Builder struct {
 	// prepared holds each namespace whose repository this process has found to be private.
 	prepared sync.Map
 	activity activity
+	// bases and smallLayers hold, by an image's reference, what SpareBase and CodeLayers have read.
+	bases, smallLayers *lru.Cache
 
 	agentMu sync.Mutex
 	// agent is made once, and kept in agentFiles.
@@ -74,6 +77,7 @@ type Builder struct {
 // New returns a Builder, and adds its routes to the callbacks.
 func New(config Config) *Builder {
 	b := &Builder{Config: config, proxy: indexproxy.New(config.Indexes), compiler: typescript.NewCompiler()}
+	b.bases, b.smallLayers = lru.New(cachedBases), lru.New(cachedLayers)
 	b.Indexes = b.proxy.Public
 	b.serveIndexes()
 	b.serveAgents()

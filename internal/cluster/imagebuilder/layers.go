@@ -162,7 +162,7 @@ func (w *work) codeLayer(plan *buildplan.Plan, base image.Image) (image.Layer, e
 			}
 		}
 		program := podapi.Program{Launch: &launch, Dir: path.Join(language.CodeDir, launch.Dir), Env: config.Config.Env}
-		if err := addProgram(layer, program); err != nil || plan.Step.KeepsCode() {
+		if err := addProgram(layer, program); err != nil || plan.Code == nil || plan.Step.KeepsCode() {
 			return err
 		}
 		return addTree(layer, plan.Code)

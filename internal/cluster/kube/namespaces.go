@@ -16,6 +16,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -235,8 +236,13 @@ func (s *Namespaces) used(ctx context.Context, namespace string) (bool, error) {
 	var deployments appsv1.DeploymentList
 	var jobs batchv1.JobList
 	var pods corev1.PodList
+	notSpares, err := labels.Parse("!" + SpareLabel)
+	if err != nil {
+		return false, err
+	}
+	within, selector := client.InNamespace(WorkloadNamespace(namespace)), client.MatchingLabelsSelector{Selector: notSpares}
 	for _, list := range []client.ObjectList{&deployments, &jobs, &pods} {
-		if err := s.Cluster.Cache.List(ctx, list, client.InNamespace(WorkloadNamespace(namespace)), client.Limit(1)); err != nil {
+		if err := s.Cluster.Cache.List(ctx, list, within, selector, client.Limit(1)); err != nil {
 			return false, err
 		}
 	}

@@ -127,9 +127,11 @@ func (p Pod) Job(namespace string) *batchv1.Job {
 	return job
 }
 
+const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
 // Undisturbed returns the annotations that keep autoscalers from evicting a pod whose work would be lost.
 func Undisturbed() map[string]string {
-	return map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+	return map[string]string{safeToEvict: "false", "karpenter.sh/do-not-disrupt": "true"}
 }
 
 // AssignsUsers reports whether the pods of a namespace must run as the users that OpenShift chooses.

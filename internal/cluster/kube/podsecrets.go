@@ -14,6 +14,8 @@ import (
 	"sless/internal/cluster/podapi"
 )
 
+const secretsVolume = "secrets"
+
 // valuesOf names the Kubernetes Secret with a workload's secrets. It is separate from the spec's, so that each can hold 1 MiB.
 func valuesOf(namespace, workload string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: workload + "-secrets"}}
@@ -25,11 +27,10 @@ func (p Pod) mountSecrets(spec *corev1.PodSpec, container *corev1.Container) {
 	if len(data) == 0 {
 		return
 	}
-	const volume = "secrets"
-	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: secretsVolume, VolumeSource: corev1.VolumeSource{
 		Secret: &corev1.SecretVolumeSource{SecretName: valuesOf("", p.Name).Name, DefaultMode: new(int32(0o444))},
 	}})
-	values := corev1.VolumeMount{Name: volume, MountPath: podapi.SecretsDir, ReadOnly: true}
+	values := corev1.VolumeMount{Name: secretsVolume, MountPath: podapi.SecretsDir, ReadOnly: true}
 	container.VolumeMounts = append(container.VolumeMounts, values)
 	if len(fileKeys) == 0 {
 		return
@@ -50,6 +51,16 @@ func (p Pod) mountSecrets(spec *corev1.PodSpec, container *corev1.Container) {
 			Name: copies.Name, MountPath: path, SubPath: fileKeys[path], ReadOnly: true,
 		})
 	}
+}
+
+// StoredSpec returns what a workload's pod would find mounted: the spec as JSON, and the data of its secrets if it has any.
+func (c *Cluster) StoredSpec(ctx context.Context, workload client.ObjectKey, pod corev1.PodSpec) (spec []byte, secrets map[string][]byte, _ error) {
+	var stored, values corev1.Secret
+	err := c.Get(ctx, workload, &stored)
+	if err == nil && slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == secretsVolume }) {
+		err = c.Get(ctx, client.ObjectKeyFromObject(valuesOf(workload.Namespace, workload.Name)), &values)
+	}
+	return stored.Data[podapi.SpecKey], values.Data, err
 }
 
 // PutSecrets stores the secrets of the Pod that has the given name, if it has any. They are deleted with owner. PutSpec calls it.

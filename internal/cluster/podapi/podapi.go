@@ -51,7 +51,7 @@ type Program struct {
 	Env []string `json:"env,omitempty"`
 }
 
-// Spec tells an agent what to do. Exactly one of Service, Task, Step, Build and Volume is set.
+// Spec tells an agent what to do. Exactly one of Service, Task, Step, Build, Volume and Spare is set.
 type Spec struct {
 	// Operator is the URL of the operator's internal API. Its scheme is http, which the agents of earlier versions need.
 	Operator string `json:"operator"`
@@ -71,6 +71,7 @@ type Spec struct {
 	Step    *Step    `json:"step,omitempty"`
 	Build   *Build   `json:"build,omitempty"`
 	Volume  *Volume  `json:"volume,omitempty"`
+	Spare   *Spare   `json:"spare,omitempty"`
 }
 
 // Limits are what a handler runs with.

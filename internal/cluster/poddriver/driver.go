@@ -1,9 +1,11 @@
 // Package poddriver runs workloads as pods: a service as a Deployment, and a task as a
 // Job. Every replica of the operator has a Driver. All of them call and scale
 // services; only the leader's is asked to make and remove workloads.
+// A service's first instance, or a task, may run in a spare: a pod that was started before it was needed.
 package poddriver
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"sync"
@@ -42,6 +44,9 @@ type Config struct {
 	PendingTimeout time.Duration
 	// Version tells this operator from those of other versions.
 	Version string
+	// Spares is for how many kinds of pod one is kept started ahead of its use. If it is above 0, Images must be set.
+	Spares int
+	Images Images
 }
 
 // Driver implements driver.Driver.
@@ -60,6 +65,8 @@ type Driver struct {
 	workloads map[v1.Key]map[driver.ID]*workload
 	// crowded holds the namespaces whose quota has no room for a pod, and "" while the nodes have none.
 	crowded map[string]bool
+	// recentTasks holds the demands of the tasks that were started last, oldest first.
+	recentTasks []demand
 }
 
 // workload holds the cached objects of one workload, and this replica's own state for it.
@@ -73,6 +80,11 @@ type workload struct {
 	want *int
 	// applied is the workload as the API server last returned it to ApplyService, with its defaults.
 	applied *applied
+	// spareHeard is when this replica last had a link to the service's spare, or first learned of it.
+	spareHeard struct {
+		name string
+		at   time.Time
+	}
 }
 
 // New returns a Driver that knows all workloads, and adds its routes to the callbacks. The cluster's cache must be running.
@@ -136,7 +148,7 @@ func idOf(obj client.Object) (driver.ID, bool) {
 	namespace, ok := kube.NamespaceOf(obj.GetNamespace())
 	labels := obj.GetLabels()
 	owner := v1.Key{Kind: v1.Kind(labels[kindLabel]), Namespace: namespace, Name: labels[ownerLabel]}
-	id := driver.ID{Owner: owner, UID: types.UID(labels[uidLabel]), Name: labels[workloadLabel]}
+	id := driver.ID{Owner: owner, UID: types.UID(labels[uidLabel]), Name: cmp.Or(labels[workloadLabel], labels[spareOfLabel])}
 	if _, isPod := obj.(*corev1.Pod); !isPod { // a copy under another name is not ours
 		ok = ok && obj.GetName() == keyOf(id).Name
 	}
@@ -170,6 +182,9 @@ func (d *Driver) observe(obj client.Object, gone bool) {
 		w.job = present(obj, gone)
 	case *corev1.Pod:
 		d.observePod(id, w, obj, gone)
+		if isSpare(obj) && w.deployment != nil { // it may have to be replaced
+			d.scaling.Add(id)
+		}
 	}
 	if w.deployment == nil && w.service == nil && w.job == nil && len(w.pods) == 0 {
 		delete(d.workloads[id.Owner], id)
@@ -221,7 +236,7 @@ func (d *Driver) watchClock() {
 				if w.unsettled() {
 					waiting = append(waiting, id)
 				}
-				if w.deployment != nil && *w.deployment.Spec.Replicas > 0 { // a replica that asked for them may be gone
+				if w.deployment != nil && instancesOf(w.deployment) > 0 { // a replica that asked for them may be gone
 					d.scaling.Add(id)
 				}
 			}
@@ -251,7 +266,7 @@ func (w *workload) unsettled() bool {
 			return true
 		}
 	}
-	return w.job != nil && len(w.pods) == 0 || w.deployment != nil && kube.DeploymentBlocker(w.deployment).Text != ""
+	return w.job != nil && (len(w.pods) == 0 || awaitsSpare(w.job)) || w.deployment != nil && kube.DeploymentBlocker(w.deployment).Text != ""
 }
 
 // List implements driver.Driver.
@@ -272,6 +287,9 @@ func (d *Driver) Remove(ctx context.Context, id driver.ID) (err error) {
 		err = d.removeTask(ctx, id)
 	} else if view(d, id, func(w *workload) bool { return w.deployment != nil }) {
 		err = d.Cluster.Remove(ctx, &appsv1.Deployment{ObjectMeta: metaOf(id)})
+	}
+	if err == nil {
+		err = d.releaseSpares(ctx, id, "")
 	}
 	if err == nil {
 		d.catchUp(ctx, id, func(w *workload) bool { return w.deployment == nil && w.job == nil })

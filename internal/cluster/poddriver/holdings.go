@@ -29,7 +29,7 @@ func (d *Driver) Holding(id driver.ID) driver.Holding {
 	return view(d, id, func(w *workload) driver.Holding {
 		switch {
 		case w.deployment != nil:
-			count := int(*w.deployment.Spec.Replicas)
+			count := instancesOf(w.deployment)
 			if w.want != nil { // it may not have been written yet
 				count = max(count, *w.want)
 			}

@@ -55,11 +55,16 @@ func (d *Driver) observePod(id driver.ID, w *workload, obj *corev1.Pod, gone boo
 	}
 	if over := gone || kube.Ended(obj, time.Now()); over && p.unlink != nil {
 		p.unlink()
-	} else if !over && p.unlink == nil && obj.Status.PodIP != "" && obj.Labels[batchv1.ControllerUidLabel] == "" && d.life.Err() == nil {
+	} else if !over && p.unlink == nil && obj.Status.PodIP != "" && takesCalls(obj) && d.life.Err() == nil {
 		var ctx context.Context
 		ctx, p.unlink = context.WithCancel(d.life)
 		d.running.Go(func() { d.keepLink(ctx, id, p) })
 	}
+}
+
+// takesCalls is false for the pod of a task.
+func takesCalls(p *corev1.Pod) bool {
+	return p.Labels[batchv1.ControllerUidLabel] == "" || p.Labels[purposeLabel] == forService
 }
 
 // keepLink stays connected to a pod's agent. The link, not a probe, says when the pod takes calls: it is seconds sooner.
@@ -74,7 +79,7 @@ func (d *Driver) keepLink(ctx context.Context, id driver.ID, p *pod) {
 		if current.DeletionTimestamp != nil {
 			return
 		}
-		conn, err := d.connect(ctx, id, current)
+		conn, err := d.connect(ctx, current, link.Port, d.linkKey(id))
 		if err != nil {
 			d.noteUnreachable(id, p, err)
 			continue
@@ -95,14 +100,14 @@ func (d *Driver) update(p *pod, change func()) *corev1.Pod {
 	return p.Pod
 }
 
-func (d *Driver) connect(ctx context.Context, id driver.ID, target *corev1.Pod) (net.Conn, error) {
-	settings, err := link.TLS(d.linkKey(id))
+func (d *Driver) connect(ctx context.Context, target *corev1.Pod, port int, key []byte) (net.Conn, error) {
+	settings, err := link.TLS(key)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	plain, err := d.Dial(ctx, target, link.Port)
+	plain, err := d.Dial(ctx, target, port)
 	if err != nil {
 		return nil, err
 	}

@@ -58,22 +58,48 @@ func (d *Driver) scaleAll() {
 
 func (d *Driver) scale(id driver.ID) error {
 	var want *int
+	var loaded, spareHolds bool
 	cached := view(d, id, func(w *workload) *appsv1.Deployment {
-		want = w.want
+		want, loaded, spareHolds = w.want, w.hasLoaded(), w.spareHolds(time.Now())
 		return w.deployment
 	})
 	if cached == nil {
 		return nil
 	}
-	annotations, replicas := tally(cached.Annotations, d.Replicas.Self, want, d.Replicas.Alive)
-	if replicas == *cached.Spec.Replicas && maps.Equal(annotations, cached.Annotations) {
-		return nil
-	}
-	scaled := cached.DeepCopy()
-	scaled.Annotations, scaled.Spec.Replicas = annotations, &replicas
 	ctx, cancel := context.WithTimeout(d.life, 30*time.Second)
 	defer cancel()
-	return client.IgnoreNotFound(d.Cluster.Patch(ctx, scaled, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})))
+	scaled := cached.DeepCopy()
+	var most int32
+	scaled.Annotations, most = tally(cached.Annotations, d.Replicas.Self, want, d.Replicas.Alive)
+	var taken *offer
+	spare := ""
+	switch before := instancesOf(cached); {
+	case most == 0 && before > 0 && loaded:
+		scaled.Annotations[idleAnnotation] = time.Now().UTC().Format(time.RFC3339Nano)
+	case most > 0 && spareHolds:
+		spare = spareOf(cached)
+	case before == 0 && want != nil && *want > 0:
+		if wanted, ok := demandOf(cached); ok {
+			taken = d.findSpare(ctx, wanted)
+		}
+	}
+	if taken != nil {
+		spare = taken.pod.Name
+	}
+	setInstances(scaled, most, spare)
+	if *scaled.Spec.Replicas == *cached.Spec.Replicas && maps.Equal(scaled.Annotations, cached.Annotations) {
+		return nil
+	}
+	if err := d.Cluster.Patch(ctx, scaled, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if taken != nil && !d.assign(ctx, id, taken, scaled.Spec.Template.Spec) {
+		d.giveUpSpare(id, spare)
+	}
+	if dropped := spareOf(cached); dropped != "" && dropped != spare {
+		return d.releaseSpares(ctx, id, dropped)
+	}
+	return nil
 }
 
 // tally returns a Deployment's annotations with this replica's count, if it has one, and without

@@ -133,6 +133,9 @@ func (d *Driver) applyDeployment(ctx context.Context, w driver.Workload) (deploy
 				return nil
 			}
 			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, versionAnnotation, d.Version)
+			if shape, fits := shapeOf(w, pod, forService); fits {
+				metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, shapeAnnotation, asJSON(shape))
+			}
 			// kubectl rollout restart is intended, so it is not undone.
 			const restartedAt = "kubectl.kubernetes.io/restartedAt"
 			if restarted := deployment.Spec.Template.Annotations[restartedAt]; restarted != "" {
@@ -192,7 +195,7 @@ func (d *Driver) Service(_ context.Context, id driver.ID) (state driver.Service,
 	if w == nil || w.deployment == nil {
 		return state, driver.ErrNotFound
 	}
-	state.Desired = int(*w.deployment.Spec.Replicas)
+	state.Desired = instancesOf(w.deployment)
 	if w.want != nil {
 		state.Desired = *w.want
 	}
@@ -205,9 +208,10 @@ func (d *Driver) Service(_ context.Context, id driver.ID) (state driver.Service,
 		return strings.Compare(a.Name, b.Name)
 	}) {
 		switch instance, failure := p.state(); {
-		case p.DeletionTimestamp != nil:
+		case p.DeletionTimestamp != nil, isSpare(p.Pod) && p.Name != spareOf(w.deployment):
 		case instance != nil:
 			state.Instances = append(state.Instances, instance)
+		case isSpare(p.Pod): // if it fails, a pod of the Deployment is tried
 		case failure != nil:
 			state.Failure = failure
 		default:

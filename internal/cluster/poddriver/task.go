@@ -85,6 +85,9 @@ func (d *Driver) startTask(ctx context.Context, w driver.Workload, event []byte)
 		Action:          batchv1.PodFailurePolicyActionIgnore,
 		OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
 	}}}
+	if shape, fits := shapeOf(w, pod, forTask); fits {
+		return d.startWithSpare(ctx, w.ID, demand{w.ID.Owner.Namespace, w.Image, shape, time.Now()}, job, spec)
+	}
 	return d.Cluster.StartJob(ctx, job, spec)
 }
 
@@ -128,6 +131,9 @@ func (d *Driver) Task(ctx context.Context, id driver.ID) (state driver.Task, err
 		}
 		return w.job
 	})
+	if job != nil && awaitsSpare(job) && time.Since(job.CreationTimestamp.Time) > spareTimeout {
+		return state, d.startOwnPod(ctx, id)
+	}
 	if job != nil && job.Annotations[outcomeAnnotation] == "" {
 		state, err = d.judge(ctx, job, pods)
 		if err != nil || state.Outcome == nil {
@@ -136,7 +142,7 @@ func (d *Driver) Task(ctx context.Context, id driver.ID) (state driver.Task, err
 	}
 	if job == nil || job.Annotations[outcomeAnnotation] == "" { // a failure is confirmed with the API server, never taken from the cache
 		job, err = d.changeJob(ctx, id, func(job *batchv1.Job) error {
-			pods, err := kube.JobPods(ctx, d.Cluster, job)
+			pods, err := d.podsOfTask(ctx, job)
 			if err == nil {
 				state, err = d.judge(ctx, job, pods)
 			}
@@ -169,6 +175,7 @@ func (d *Driver) judge(ctx context.Context, job *batchv1.Job, pods []corev1.Pod)
 			}
 		}
 	} else if job.Annotations[stopAnnotation] == "" {
+		pods = slices.DeleteFunc(pods, func(p corev1.Pod) bool { return isSpare(&p) })
 		blocker, err := d.Cluster.JobBlocker(ctx, job, pods)
 		if reason := kube.JobFailure(job); reason != "" {
 			blocker = kube.Blocker{Text: reason}
@@ -240,7 +247,10 @@ func (d *Driver) StopTask(ctx context.Context, id driver.ID) error {
 		}
 		return nil
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return d.releaseSpares(ctx, id, "")
 }
 
 // removeTask deletes the Job last, since only the Job shows that the blobs exist.

@@ -38,6 +38,8 @@ type Config struct {
 	Spares *Spares `json:"-"`
 	// Preloaded, if set, becomes this instance, or is discarded.
 	Preloaded *Preloaded `json:"-"`
+	// Early, if set, becomes the first instance of this Config, or is discarded.
+	Early *Early `json:"-"`
 	// Started, if set, is called once the sandbox exists.
 	Started func(sandbox.CPUWeight) `json:"-"`
 }
@@ -99,6 +101,9 @@ func Start(config Config) (*Instance, error) {
 		}
 	}
 	s, err := config.Preloaded.resume(config.Sandbox)
+	if err != nil {
+		s, err = config.Early.take(config.Sandbox)
+	}
 	if err != nil {
 		s, err = config.Spares.take(config)
 	}

@@ -68,6 +68,7 @@ spec:
               (list "queue-replicas" (ternary $v.queue.replicas "" (ne $v.queue.url "")))
               (list "console-listen" (ternary ":8751" "off" $v.console.enabled))
               (list "log-format" $v.logFormat)
+              (list "spares" (toString $v.spares))
               (list "otlp-endpoint" $v.otlpEndpoint)
               (list "kaniko-image" $v.kanikoImage)
               (list "dns-image" $v.dnsImage)

@@ -83,9 +83,10 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  # A spare is claimed by a change of its labels.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, delete, deletecollection]
+    verbs: [get, list, patch, delete, deletecollection]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, create, update]

@@ -68,6 +68,7 @@ rules:
   verbs:
   - get
   - list
+  - patch
   - delete
   - deletecollection
 - apiGroups:

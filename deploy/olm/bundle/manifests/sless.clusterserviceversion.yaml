@@ -489,6 +489,7 @@ spec:
                 - --secret-refresh=30s
                 - --console-listen=:8751
                 - --log-format=text
+                - --spares=4
                 env:
                 - name: POD_NAME
                   valueFrom:
