@@ -98,10 +98,30 @@ def handle(event):
 	}
 	gone(t, "pods", spare.Name, next.Name, "--namespace", spare.Namespace)
 
+	if err := evict(t, awaitSpare(t, namespace, "service")); err != nil {
+		t.Fatal(err)
+	}
 	awaitSpare(t, namespace, "service")
 	remove(t, f)
 	remove(t, zoned)
 	gone(t, "pods,jobs,secrets", "--namespace", spare.Namespace, "--selector=sless.internal/spare-for")
+}
+
+func TestASpareLoadsDependencies(t *testing.T) {
+	namespace := harness.Name(t)
+	f := function(namespace, "")
+	f.Spec.Program = v1.Program{Runtime: "nodejs", Entrypoint: "index.handle", Inline: map[string]string{
+		"index.js":         `exports.handle = () => require("os").hostname() + require("lib")`,
+		"lib/index.js":     `module.exports = " has it"`,
+		"package.json":     `{"dependencies": {"lib": "file:lib"}}`,
+		"lib/package.json": `{"name": "lib", "version": "1.0.0"}`,
+	}}
+	f, url := idleFunction(t, f)
+	spare := awaitSpare(t, namespace, "service")
+	if got := harness.Do(t, "GET", url, "").Body; got != spare.Name+" has it" {
+		t.Errorf("with the spare %s, a first call gave %s", spare.Name, got)
+	}
+	remove(t, f)
 }
 
 func TestAFunctionWhoseSpareFailsGetsAPodOfItsOwn(t *testing.T) {

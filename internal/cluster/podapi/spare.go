@@ -19,7 +19,8 @@ const (
 	SpareLifetime = time.Hour
 	// UnpackCode is the argument with which an agent writes the layers of an Assignment to UnpackedDir.
 	// It runs in a container of its own, so that the code's container can mount that folder read-only.
-	UnpackCode  = "unpack-code"
+	UnpackCode = "unpack-code"
+	// UnpackedDir is the volume that the two containers share.
 	UnpackedDir = Dir + "/unpacked"
 	// MaxUnpackedMB bounds the files in those layers.
 	MaxUnpackedMB = 128

@@ -89,6 +89,7 @@ func (p *pool) pass(ctx context.Context, now time.Time) error {
 			if held, err := isHeld(ctx, p.Cluster.Cache, &pods[0]); held || err != nil {
 				continue
 			}
+		case wasEvicted(&job, pods): // it is replaced at once
 		case hasFailed(&job, pods, now):
 			p.paused[kind] = now.Add(poolBackoff)
 			delete(missing, kind)
@@ -179,6 +180,14 @@ func (p *pool) admits(ctx context.Context, namespace string, now time.Time) bool
 		p.quotas[name] = quotaReading{exists || err != nil, now}
 	}
 	return !p.quotas[name].exists
+}
+
+// wasEvicted reports whether somebody has deleted a spare's pod.
+func wasEvicted(job *batchv1.Job, pods []corev1.Pod) bool {
+	if len(pods) > 0 {
+		return pods[0].DeletionTimestamp != nil
+	}
+	return job.Status.Succeeded+job.Status.Failed > 0
 }
 
 // hasFailed reports whether a spare that nobody has claimed will never be of use.

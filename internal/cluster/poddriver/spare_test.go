@@ -165,6 +165,18 @@ func TestSparesGiveWay(t *testing.T) {
 	}
 }
 
+func TestAnEvictedSpareIsReplaced(t *testing.T) {
+	w := newWorld(t, 1)
+	w.noteTask(w.demandFor("a"))
+	spare, job := w.settle()[0], &batchv1.Job{}
+	w.must(errors.Join(w.Cluster.Delete(t.Context(), &spare), w.Cluster.Get(t.Context(), jobOfSpare(&spare), job)))
+	job.Status.Succeeded = 1
+	w.must(w.Cluster.Status().Update(t.Context(), job))
+	if now := w.settle(); len(now) != 1 || now[0].Name == spare.Name {
+		t.Errorf("there are %d spares, or the evicted one still counts", len(now))
+	}
+}
+
 func TestOfAllWhoClaimASpareOneGetsIt(t *testing.T) {
 	w := newWorld(t, 1)
 	w.noteTask(w.demandFor("a"))
