@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sless/internal/front/gateway"
+	"sless/internal/lib/plainhttp"
 	"sless/internal/lib/timers"
 	"sless/internal/service/events"
 )
@@ -24,7 +25,7 @@ const (
 // server serves one port.
 type server struct {
 	port port
-	web  *http.Server
+	web  *plainhttp.Server
 }
 
 // drainer stops the servers of the API and the gateway without failing a call.

@@ -18,6 +18,7 @@ import (
 	"sless/internal/front/gateway"
 	"sless/internal/lib/connlimit"
 	"sless/internal/lib/fsutil"
+	"sless/internal/lib/plainhttp"
 	"sless/internal/lib/stall"
 	"sless/internal/lib/systemd"
 )
@@ -158,7 +159,11 @@ func (f front) servers(calls *gateway.Gateway, whole http.Handler) (all []server
 		if p == f.functions {
 			handler = calls.Alone()
 		}
-		all = append(all, server{*p, p.newServer(handler)})
+		takes := calls.IsBuffered
+		if p.url.Scheme == "https" {
+			takes = nil
+		}
+		all = append(all, server{*p, plainhttp.New(p.newServer(handler), takes)})
 	}
 	return all
 }

@@ -9,6 +9,7 @@ import (
 	"sless/internal/backend/store"
 	"sless/internal/backend/wire"
 	"sless/internal/front/problem"
+	"sless/internal/lib/plainhttp"
 	"sless/internal/spec/fault"
 )
 
@@ -63,6 +64,20 @@ func (g *Gateway) Handler(next http.Handler) http.Handler {
 	})
 }
 
+// IsBuffered reports whether a request is for a handler whose reply is sent whole, and so needs no more than package plainhttp.
+func (g *Gateway) IsBuffered(r *http.Request) bool {
+	route, ok := g.routes.match(r)
+	if !ok || route.miss != nil {
+		return false
+	}
+	p := g.pool(route.function)
+	return p != nil && !mayStream(p.currentType())
+}
+
+func mayStream(handlerType string) bool {
+	return handlerType == v1.HandlerHTTP || handlerType == typeRuntimeAPI
+}
+
 // Alone serves trigger URLs and nothing else.
 func (g *Gateway) Alone() http.Handler {
 	return g.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { problem.Write(w, refusalOf(&match{}, nil)) }))
@@ -84,7 +99,11 @@ func refusalOf(m *match, p *pool) error {
 
 // answer serves a trigger's URL as the function's handler type requires.
 func answer(w http.ResponseWriter, r *http.Request, t target, b *body) (int, error) {
-	switch handlerType := b.pool.currentType(); handlerType {
+	handlerType := b.pool.currentType()
+	if mayStream(handlerType) { // an update may have changed the type since IsBuffered was asked
+		plainhttp.HandOver(w)
+	}
+	switch handlerType {
 	case v1.HandlerHTTP:
 		return stream(w, r, t, b)
 	case v1.HandlerLambda, typeRuntimeAPI:
