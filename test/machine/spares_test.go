@@ -15,12 +15,17 @@ import (
 	"sless/test/harness"
 )
 
+func isSpare(p hostProcess) bool {
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/root/.stash", p.pid))
+	return err == nil
+}
+
 // awaitSpare returns the first process of a spare once there is one.
 func awaitSpare(t *testing.T, s *harness.Server) (spare hostProcess) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		for _, p := range descendantsOf(t, s.Pid()) {
-			if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/.stash", p.pid)); err == nil && p.name() != "sless-sandbox" {
+			if isSpare(p) && p.name() != "sless-sandbox" {
 				spare, _ = readProcess(p.parent)
 				return nil
 			}

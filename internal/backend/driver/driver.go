@@ -98,6 +98,8 @@ type Workload struct {
 	Ports  map[int]int `json:",omitempty"`
 	// Services are the ports of 127.0.0.1 on which a task reaches the services of its run.
 	Services []int `json:",omitempty"`
+	// Family, if set, is shared by tasks that run the same function in one run. A driver may run them one after another in one sandbox.
+	Family string `json:",omitempty"`
 }
 
 // Mount lets a task read and write a file or a folder of the machine.

@@ -59,6 +59,8 @@ type Traits struct {
 	Payload string `json:"payload,omitempty"`
 	// SlowLoad is true if the handler took long to load, and the shim can preload it.
 	SlowLoad bool `json:"slowLoad,omitempty"`
+	// Forked is true if the process is the child of one that has run none of the user's code. See Load.Forks.
+	Forked bool `json:"forked,omitempty"`
 }
 
 // Load tells a spare which handler to load.
@@ -67,6 +69,8 @@ type Load struct {
 	// Env holds NAME=VALUE entries. If a name repeats, the last entry wins.
 	Env []string `json:"env"`
 	Dir string   `json:"dir"`
+	// Forks asks the shim to load the handler in a child. When that has ended, the next child waits for a KindLoad of its own.
+	Forks bool `json:"forks,omitempty"`
 }
 
 // EventInMeta is the flag of a call whose event is not its body.

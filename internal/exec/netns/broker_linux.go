@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -43,6 +44,8 @@ type Broker struct {
 	changed notify.Signal
 	dns     *resolver
 	relays  *relays
+	// hasListened is set by the first entry of listened.
+	hasListened atomic.Bool
 
 	// These belong to the thread that answers calls.
 

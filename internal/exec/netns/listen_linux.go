@@ -69,9 +69,13 @@ func (b *Broker) listen(s *socket, backlog int) error {
 	err := unix.Listen(s.fd, backlog)
 	if err == nil && s.isTCP() && !s.ofHost {
 		b.listened[s.local().Port()] = true
+		b.hasListened.Store(true)
 	}
 	return err
 }
+
+// HasListened reports whether code has ever listened on a TCP port of the sandbox.
+func (b *Broker) HasListened() bool { return b.hasListened.Load() }
 
 // listensOn reports whether code listens on a TCP port, at any address.
 func (b *Broker) listensOn(port uint16) bool {

@@ -82,7 +82,7 @@ func (s *supervisor) enter(o startMessage) error {
 	}
 	s.network = broker
 	if o.Stash != "" {
-		s.provision, err = startProvisioner()
+		s.provision, err = s.startProvisioner()
 		if err != nil {
 			return err
 		}

@@ -41,6 +41,10 @@ func takeReservedThreads() error      { return nil }
 
 func (*supervisor) enter(startMessage) error { return errors.ErrUnsupported }
 
+type leftovers struct{}
+
+func (*leftovers) exist(int) bool { return true }
+
 // A child that leaves the command's process group cannot be followed here.
 func adoptOrphans()    {}
 func killDescendants() {}

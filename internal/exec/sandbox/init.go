@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -46,12 +47,14 @@ const policyChanged = syscall.Signal(-1)
 type network interface {
 	Recheck()
 	Flush()
+	HasListened() bool
 }
 
-// report is the one answer on the control socket.
+// report is the answer on the control socket. Only one that says Vacant is followed by another.
 type report struct {
-	Exit  Exit
-	Error string
+	Exit   Exit
+	Error  string
+	Vacant bool
 }
 
 // Init is the main function of a sandbox's first process. It does not return.
@@ -73,7 +76,9 @@ func Init() {
 	go s.forwardSignals(o, messages)
 	for {
 		var status syscall.WaitStatus
-		if pid, err := syscall.Wait4(-1, &status, 0, nil); pid == s.pid {
+		if pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil); pid == s.pid && status.Stopped() {
+			s.vacate()
+		} else if pid == s.pid {
 			if s.network != nil {
 				s.network.Flush()
 			}
@@ -92,7 +97,9 @@ type supervisor struct {
 	provision func(assignment) error
 	// network is nil when there is no isolation.
 	network network
-	ending  sync.Mutex
+	// leftovers is set if the command may be a parent.
+	leftovers atomic.Pointer[leftovers]
+	ending    sync.Mutex
 }
 
 // start runs the command. With none, it only proves that the sandbox can be made.

@@ -66,6 +66,8 @@ type Spec struct {
 	Publish map[int]int
 	// Network says what the command may reach. With its zero value, the defaults of package netrule hold.
 	Network egress.Policy `json:"-"`
+	// Forks lets the sandbox become vacant: see vacancy.go. Only a spare heeds it.
+	Forks bool
 }
 
 // Launcher starts sandboxes. It can be passed to another process as JSON.
@@ -180,6 +182,10 @@ type Process struct {
 	// gateConfig lacks the namespace and its policy, which a spare gets later.
 	gateConfig egress.Config
 	resolvers  string
+	network    atomic.Pointer[egress.Policy]
+	// spent is true once the sandbox has been killed, or its gate has refused a connection, which it explains only once.
+	spent  atomic.Bool
+	vacant bool
 }
 
 // Start starts a sandbox. output becomes its stdout and stderr, and socket its descriptor 3; either may be nil.
@@ -271,7 +277,8 @@ func (p *Process) GoOnline(spec Spec) {
 		return
 	}
 	config := p.gateConfig
-	config.Policy = spec.Network
+	p.SetNetwork(spec.Network)
+	config.Policy = p.currentNetwork()
 	if p.resolvers != "" && spec.Namespace != "" {
 		config.Resolver = filepath.Join(p.resolvers, spec.Namespace)
 	}
@@ -280,6 +287,9 @@ func (p *Process) GoOnline(spec Spec) {
 
 // Signal sends a signal to the command. SIGKILL ends the whole sandbox.
 func (p *Process) Signal(signal syscall.Signal) {
+	if signal == syscall.SIGKILL {
+		p.spent.Store(true)
+	}
 	_ = json.NewEncoder(p.control).Encode(signal) // it fails only once the sandbox has ended
 }
 
@@ -294,11 +304,14 @@ func (p *Process) EndIfOutOfMemory() bool {
 	return killed
 }
 
-// Wait returns when every process of the sandbox has ended. It must be called once.
+// Wait returns when every process of the sandbox has ended, or it is vacant. Unless it is vacant, Wait must not be called again.
 func (p *Process) Wait() Exit {
-	defer p.release()
 	var end report
 	err := json.NewDecoder(io.LimitReader(p.control, 1<<20)).Decode(&end)
+	if p.vacant = end.Vacant; p.vacant {
+		return Exit{}
+	}
+	defer p.release()
 	_ = p.cmd.Wait() // its status is read below
 	if err != nil {  // the first process was killed itself
 		end.Exit = exitOf(p.cmd.ProcessState.Sys().(syscall.WaitStatus))

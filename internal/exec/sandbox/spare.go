@@ -24,6 +24,7 @@ const (
 type assignment struct {
 	Mounts []stashed
 	Files  map[string][]byte
+	Forks  bool
 }
 
 // stashed is a mount whose source is relative to the stash. Device and Inode identify the source on
@@ -41,10 +42,10 @@ func (l *Launcher) StartSpare(spec Spec, stash string, output, socket *os.File) 
 	return l.start(spec, stash, output, socket)
 }
 
-// Assign gives a spare a spec's Files, Namespace, Network and Mounts, whose sources must be in the stash. It
-// must be called before Wait, and only once. After an error the sandbox is of no use, and must be killed.
+// Assign gives a spare a spec's Files, Forks, Namespace, Network and Mounts, whose sources must be in the stash.
+// It must be called before Wait, and only once. After an error the sandbox is of no use, and must be killed.
 func (p *Process) Assign(spec Spec) error {
-	a := assignment{Files: spec.Files}
+	a := assignment{Files: spec.Files, Forks: spec.Forks}
 	for _, m := range spec.Mounts {
 		var file syscall.Stat_t
 		if err := syscall.Stat(m.Source, &file); err != nil {

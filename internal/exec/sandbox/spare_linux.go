@@ -29,13 +29,22 @@ func showStash(stash *os.File) error {
 }
 
 // startProvisioner starts a thread that keeps its capabilities for one assignment. It returns the function that passes it the assignment.
-func startProvisioner() (func(assignment) error, error) {
+func (s *supervisor) startProvisioner() (func(assignment) error, error) {
 	assigned, outcome := make(chan assignment), make(chan error)
 	go func() {
 		runtime.LockOSThread() // so the thread ends with this goroutine
 		outcome <- unix.Prctl(unix.PR_SET_KEEPCAPS, 1, 0, 0, 0)
 		a := <-assigned
-		outcome <- withCapabilities(a.provision)
+		outcome <- withCapabilities(func() error {
+			if a.Forks {
+				left, err := newLeftovers()
+				if err != nil {
+					return err
+				}
+				s.leftovers.Store(left)
+			}
+			return a.provision()
+		})
 	}()
 	return func(a assignment) error {
 		assigned <- a

@@ -40,6 +40,8 @@ type Config struct {
 	Preloaded *Preloaded `json:"-"`
 	// Early, if set, becomes the first instance of this Config, or is discarded.
 	Early *Early `json:"-"`
+	// Parent, if set, gives Once its sandbox, and keeps that for the next call.
+	Parent *Parent `json:"-"`
 	// Started, if set, is called once the sandbox exists.
 	Started func(sandbox.CPUWeight) `json:"-"`
 }
@@ -103,6 +105,9 @@ func Start(config Config) (*Instance, error) {
 	s, err := config.Preloaded.resume(config.Sandbox)
 	if err != nil {
 		s, err = config.Early.take(config.Sandbox)
+	}
+	if err != nil {
+		s, err = config.Parent.take(config)
 	}
 	if err != nil {
 		s, err = config.Spares.take(config)

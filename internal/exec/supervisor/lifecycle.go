@@ -85,11 +85,18 @@ func (i *Instance) supervise() {
 	i.refuseCalls()
 	close(exited)
 	// Without isolation, a stray child can hold the other ends open. The deadline leaves time to read what was sent before the exit.
-	deadline := time.Now().Add(time.Second)
+	deadline, vacant := time.Now().Add(time.Second), i.process.IsVacant()
+	if vacant { // the parent holds them open, and writes nothing
+		deadline = time.Now()
+	}
 	_ = errors.Join(i.socket.SetDeadline(deadline), i.output.pipe.SetDeadline(deadline))
 	tasks.Wait()
-	_ = i.socket.Close()
-	i.output.close()
+	if vacant {
+		i.output.drainAll()
+	} else {
+		_ = errors.Join(i.socket.Close(), i.output.pipe.Close())
+	}
+	i.output.end()
 	i.failCalls(exit)
 	close(i.done)
 }

@@ -13,13 +13,14 @@ import (
 // Once starts an instance, makes one call, stops the instance, and returns the result as JSON.
 // The time limit covers loading too. If ctx ends first, the error is that of ctx.
 // If the user's code fails, it is a *wire.Failure.
-func Once(ctx context.Context, config Config, event []byte) ([]byte, error) {
+func Once(ctx context.Context, config Config, event []byte) (_ []byte, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	deadline := time.Now().Add(config.Timeout)
 	// A shim then ends the call as its language ends a script.
 	config.Sandbox.Env = append(slices.Clip(config.Sandbox.Env), "SLESS_ONCE=1")
+	config.Sandbox.Forks = config.Parent != nil
 	i, err := Start(config)
 	if err != nil {
 		return nil, err
@@ -27,6 +28,7 @@ func Once(ctx context.Context, config Config, event []byte) ([]byte, error) {
 	defer func() {
 		i.Stop()
 		<-i.Done()
+		config.Parent.keep(i, err == nil && ctx.Err() == nil)
 	}()
 	defer context.AfterFunc(ctx, i.Kill)()
 	var result wire.Result

@@ -71,6 +71,15 @@ func (o *output) drain() {
 	_ = o.raw.Control(func(fd uintptr) { _, _ = o.read(fd) })
 }
 
+// drainAll empties a pipe that nothing writes to, even one that code has enlarged.
+func (o *output) drainAll() {
+	_ = o.raw.Control(func(fd uintptr) {
+		for n := 1; n > 0; {
+			n, _ = o.read(fd)
+		}
+	})
+}
+
 func (o *output) read(fd uintptr) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -164,8 +173,8 @@ func (o *output) flush(id string) {
 	o.emit(id)
 }
 
-func (o *output) close() {
-	_ = o.pipe.Close()
+// end stores the unfinished lines.
+func (o *output) end() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.text(o.held)

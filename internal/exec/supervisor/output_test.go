@@ -25,7 +25,7 @@ func sorted(sole string, pieces ...string) lines {
 	for _, piece := range pieces {
 		o.parse([]byte(piece))
 	}
-	o.close()
+	o.end()
 	return log
 }
 
@@ -87,7 +87,7 @@ func TestTheExcerptIsTheLastOutputOrTheFirstOfAStack(t *testing.T) {
 	}
 	defer writer.Close()
 	o := newOutput(reader, lines{}, func(string) string { return "" })
-	defer o.close()
+	defer reader.Close()
 	excerptAfter := func(text string) string {
 		if _, err := writer.WriteString(text); err != nil {
 			t.Fatal(err)

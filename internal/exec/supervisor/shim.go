@@ -41,6 +41,8 @@ func spawn(start func(output, socket *os.File) (*sandbox.Process, error)) (*shim
 // discard kills a process that no Instance has taken over.
 func (s *shim) discard() {
 	s.process.Signal(syscall.SIGKILL)
-	s.process.Wait()
+	for s.process.Wait(); s.process.IsVacant(); {
+		s.process.Wait()
+	}
 	_ = errors.Join(s.socket.Close(), s.output.Close())
 }

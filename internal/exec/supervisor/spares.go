@@ -86,16 +86,28 @@ func (s *Spares) take(config Config) (*shim, error) {
 		return nil, errNoSpare
 	}
 	defer k.taken.Raise()
+	spare, err := k.next(config.Sandbox.Forks)
+	if err != nil {
+		return nil, err
+	}
+	if err := spare.assign(config.Sandbox, *config.Common); err != nil {
+		spare.discard()
+		return nil, err
+	}
+	return spare, nil
+}
+
+// next returns a ready spare. If there is none it starts one for a parent, since only a spare can become that.
+func (k *kind) next(forParent bool) (*shim, error) {
 	select {
 	case spare := <-k.ready:
-		if err := spare.assign(config.Sandbox, *config.Common); err != nil {
-			spare.discard()
-			return nil, err
-		}
 		return spare, nil
 	default:
-		return nil, errNoSpare
 	}
+	if forParent {
+		return spawn(k.start)
+	}
+	return nil, errNoSpare
 }
 
 func (s *shim) assign(spec sandbox.Spec, common Common) error {
@@ -103,7 +115,11 @@ func (s *shim) assign(spec sandbox.Spec, common Common) error {
 	if err := s.process.Assign(spec); err != nil {
 		return err
 	}
-	load := wire.Load{Args: spec.Args[common.Args:], Env: spec.Env[common.Env:], Dir: spec.Dir}
+	return s.sendLoad(spec, common)
+}
+
+func (s *shim) sendLoad(spec sandbox.Spec, common Common) error {
+	load := wire.Load{Args: spec.Args[common.Args:], Env: spec.Env[common.Env:], Dir: spec.Dir, Forks: spec.Forks}
 	meta, _ := json.Marshal(load) // text always has a JSON form
 	frame := wire.Frame{Kind: wire.KindLoad, Meta: meta}.AppendTo(nil)
 	_, err := frame.WriteTo(s.socket)

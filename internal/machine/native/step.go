@@ -12,6 +12,7 @@ import (
 	"sless/internal/lib/fsutil"
 	"sless/internal/service/workflow"
 	"sless/internal/spec/fault"
+	"sless/internal/spec/workflowplan"
 )
 
 // attempt is one try of a local task.
@@ -137,7 +138,7 @@ func (a *attempt) startTask(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.ID = a.id
+	w.ID, w.Family = a.id, a.family()
 	maps.Copy(w.Env, services)
 	w.Mounts, err = a.prepareFiles(ctx)
 	if err != nil {
@@ -152,6 +153,20 @@ func (a *attempt) startTask(ctx context.Context) error {
 		return err
 	}
 	return a.Driver.StartTask(ctx, w, event)
+}
+
+// family returns "" unless another step of the run is likely to need the same sandbox.
+func (a *attempt) family() string {
+	plan := a.run.Plan
+	function := plan.Programs[a.Program].Function
+	isKin := func(t *workflowplan.Task) bool {
+		return t.IsLocal() && plan.Programs[t.Program].Function == function && !t.IsService() && len(t.Inputs)+len(t.Outputs) == 0
+	}
+	hasKin := a.Loop != 0 || plan.Has(func(t *workflowplan.Task) bool { return t.Index != a.Index && isKin(t) })
+	if function == "" || !isKin(a.Task.Task) || !hasKin {
+		return ""
+	}
+	return fmt.Sprint(a.run.UID, "/", a.run.RunID, "/", function)
 }
 
 func (a *attempt) awaitEnd(ctx context.Context) (outcome *driver.Outcome, _ error) {

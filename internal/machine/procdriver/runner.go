@@ -37,6 +37,7 @@ type assignment struct {
 	// Access is the namespace's. Services are the ports of the host's loopback that this task may reach as well.
 	Access   egress.Access
 	Services []int
+	Family   string
 }
 
 // RunTask is the main function of a task's process. It runs one task after another until the server closes the socket, and does not return.
@@ -52,9 +53,18 @@ func RunTask() {
 // runTasks returns at the first error. The server learns all that it needs from the task's folder.
 func runTasks(server runner) {
 	var spares *supervisor.Spares
+	var kept parents
+	defer kept.trim(0)
 	for {
+		if len(kept.waiting) > 0 {
+			_ = server.SetReadDeadline(time.Now().Add(parentLinger)) // the read reports a closed socket
+		}
 		lock, err := server.receiveLock()
-		if err != nil {
+		_ = server.SetReadDeadline(time.Time{})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			kept.trim(0)
+			continue
+		} else if err != nil {
 			break
 		}
 		var a assignment
@@ -65,7 +75,7 @@ func runTasks(server runner) {
 			spares = supervisor.NewSpares(a.Spares.Stash, a.Spares.Kinds)
 		}
 		a.Instance.Spares = spares
-		if err := a.run(); err != nil {
+		if err := a.run(&kept); err != nil {
 			break
 		}
 		_ = lock.Close()
@@ -79,7 +89,7 @@ func runTasks(server runner) {
 }
 
 // run runs the task and records its outcome.
-func (a assignment) run() error {
+func (a assignment) run(kept *parents) error {
 	if err := a.Folder.write(recordFile, a.Record); err != nil {
 		return err
 	}
@@ -101,7 +111,12 @@ func (a assignment) run() error {
 	a.Instance.Started = func(weight sandbox.CPUWeight) {
 		_ = os.Symlink(string(weight), a.Folder.path(weightLink)) // without it, the sandbox keeps the usual weight
 	}
+	parent := kept.take(a)
+	if parent != nil {
+		a.Instance.Parent = &parent.Parent
+	}
 	result, err := supervisor.Once(ctx, a.Instance, a.Event)
+	kept.put(parent, a)
 	if !a.Folder.has(recordFile) {
 		return fs.ErrNotExist
 	}

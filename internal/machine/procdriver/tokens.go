@@ -101,7 +101,10 @@ func (t *tokenFiles) write(ctx context.Context, dir string, file *tokenFile) {
 	}
 	if err == nil {
 		file.renewAt.Store(time.Now().Add(driver.TokenRenewal).Unix())
-	} else if !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
+		return
+	}
+	file.renewAt.Store(0)
+	if !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
 		slog.Warn("the token of running code cannot be written, which will be tried again", "object", file.holder.Owner.String(), "error", err)
 	}
 }

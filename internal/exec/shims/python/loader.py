@@ -30,6 +30,8 @@ class Load:
     SLOW = 0.05
     began = 0.0
     was_slow = False
+    # This process's number among its parent's children, or 0 if it has not been forked.
+    fork = 0
 
     @staticmethod
     def is_slow() -> bool:

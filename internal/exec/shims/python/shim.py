@@ -141,7 +141,7 @@ def announce(flag: int = 0, event_loop: bool = False, stop: Callable[[], object]
     stopping.on_sigterm(stop)
     flush_output()
     output.Serial.request_id = None
-    traits = values.dump({"eventLoop": event_loop, "slowLoad": loader.Load.was_slow})
+    traits = values.dump({"eventLoop": event_loop, "slowLoad": loader.Load.was_slow, "forked": loader.Load.fork > 0})
     send_frames(HEADER.pack(READY, flag, 0, 0, len(traits), 0) + traits)
 
 
@@ -245,12 +245,26 @@ def prepare(root: str, file: str, function: str, concurrency: int) -> Callable[[
     return Runner(handler, concurrency, once).serve
 
 
+def warm_up() -> None:
+    """Does what the load of most handlers would: it imports json, and has Python set up its compiler."""
+    late("json")
+    compile("", "", "exec")
+
+
+def read_load() -> Any:
+    *_, meta, _ = next(read_frames())
+    return values.parse(meta)
+
+
 def await_arguments() -> list[str]:
     """Waits, as a spare, to be given a handler. Nothing follows that frame until the handler has loaded."""
-    if not select([SOCKET], [], [], 0.1)[0]:  # there is time to import what most handlers do
-        late("json")
-    *_, meta, _ = next(read_frames())
-    given = values.parse(meta)
+    if not select([SOCKET], [], [], 0.1)[0]:  # there is time
+        warm_up()
+    given = read_load()
+    if given.get("forks"):
+        loader.Load.fork = part("parent").fork_steps()
+    if loader.Load.fork > 1:
+        given = read_load()
     os.environ.update(entry.split("=", 1) for entry in given["env"])
     os.chdir(given["dir"])
     arguments: list[str] = given["args"]
