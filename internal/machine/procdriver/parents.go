@@ -58,8 +58,7 @@ func (ps *parents) take(a assignment) *parent {
 	at := slices.IndexFunc(ps.waiting, func(p *parent) bool { return p.key == key })
 	if at < 0 {
 		ps.made++
-		// A restarted server removes this folder, as it does any that has no record. The sandbox is then not used again.
-		return &parent{key: key, parked: filepath.Join(filepath.Dir(string(a.Folder)), fmt.Sprintf(".token-%d-%d", os.Getpid(), ps.made))}
+		return &parent{key: key, parked: filepath.Join(a.TokenDir, fmt.Sprintf("parked-token-%d-%d", os.Getpid(), ps.made))}
 	}
 	p := ps.waiting[at]
 	ps.waiting = slices.Delete(ps.waiting, at, at+1)

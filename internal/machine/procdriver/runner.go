@@ -37,7 +37,8 @@ type assignment struct {
 	// Access is the namespace's. Services are the ports of the host's loopback that this task may reach as well.
 	Access   egress.Access
 	Services []int
-	Family   string
+	// Family is the workload's, and TokenDir is Identity.Dir.
+	Family, TokenDir string
 }
 
 // RunTask is the main function of a task's process. It runs one task after another until the server closes the socket, and does not return.

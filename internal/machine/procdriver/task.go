@@ -101,7 +101,8 @@ func (d *Driver) runTask(folder taskFolder, w driver.Workload, event []byte) err
 	input, err := json.Marshal(assignment{
 		Folder: folder, Record: record{w.ID, w.MemoryMB, w.CPU, w.Image, new(w.Holder())},
 		LogDir: d.config.LogDir, LogID: w.LogID, Instance: config, Event: event,
-		Spares: d.config.Spares, Access: d.access(w.ID.Owner.Namespace), Services: w.Services, Family: w.Family,
+		Spares: d.config.Spares, Access: d.access(w.ID.Owner.Namespace), Services: w.Services,
+		Family: w.Family, TokenDir: d.tokens.Dir,
 	})
 	if err != nil {
 		return err
