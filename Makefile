@@ -81,7 +81,7 @@ test-vm:
 BENCH = go test -tags bench -count 1 -v -timeout 60m ./bench/speed -table $(CURDIR)/bin/bench.md
 bench: tools
 	scripts/bench-tools
-	scripts/cluster-tools
+	scripts/cluster-tools --optimised
 	go build -o bin/ ./tools/cluster
 	rm -f bin/bench.md
 	$(if $(EARLIER),go build -C '$(EARLIER)' -o $(CURDIR)/bin/earlier/ ./cmd/sless)
