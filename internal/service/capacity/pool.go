@@ -36,12 +36,7 @@ func (p *Pool) Acquire(ctx context.Context, namespace string, amount int64) (rel
 		return func() {}, nil
 	}
 	r := &request{amount: min(amount, p.ledger.size), granted: make(chan struct{})}
-	release = func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.ledger.change(namespace, -r.amount, 0)
-		p.serve()
-	}
+	release = func() { p.release(namespace, r.amount) }
 	element := p.enqueue(namespace, r)
 	if r.isGranted() {
 		return release, nil
@@ -57,6 +52,28 @@ func (p *Pool) Acquire(ctx context.Context, namespace string, amount int64) (rel
 		release()
 	}
 	return nil, ctx.Err()
+}
+
+// TryAcquire grants an amount only if it is free and nobody waits. It saves its caller the cost of setting up a wait.
+func (p *Pool) TryAcquire(namespace string, amount int64) (release func(), granted bool) {
+	if p == nil {
+		return func() {}, true
+	}
+	amount = min(amount, p.ledger.size)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.queues) > 0 || p.ledger.total+amount > p.ledger.size {
+		return nil, false
+	}
+	p.ledger.change(namespace, amount, 0)
+	return func() { p.release(namespace, amount) }, true
+}
+
+func (p *Pool) release(namespace string, amount int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ledger.change(namespace, -amount, 0)
+	p.serve()
 }
 
 func (r *request) isGranted() bool {

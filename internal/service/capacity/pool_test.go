@@ -27,6 +27,23 @@ func TestFairShare(t *testing.T) {
 	}
 }
 
+func TestTryAcquireNeitherPassesTheSizeNorThoseThatWait(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		pool := capacity.NewPool("things", 3, capacity.Wait{})
+		release, first := pool.TryAcquire("a", 2)
+		_, beyond := pool.TryAcquire("b", 2)
+		go func() { _, _ = pool.Acquire(t.Context(), "a", 2) }()
+		synctest.Wait()
+		_, ahead := pool.TryAcquire("a", 1)
+		release()
+		_, rest := pool.TryAcquire("a", 1)
+		if !first || beyond || ahead || !rest {
+			t.Errorf("granted: the first %t, one beyond the size %t, one ahead of another %t, the rest %t", first, beyond, ahead, rest)
+		}
+	})
+}
+
 func TestSlowBuildsDelayOnlyTheirOwnNamespace(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
