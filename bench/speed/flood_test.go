@@ -179,7 +179,7 @@ var floods = []struct {
 	{"deliveries", func(a team) {
 		f := a.deploy(inNode.echo().Spec)
 		a.repeat(64, func(ctx context.Context) bool { return a.callAsync(ctx, f) != "" })
-		a.awaitUse("waiting", "queue_requests", 10)
+		a.awaitUse("used", "queue_requests", 10)
 	}},
 	{"results", func(a team) {
 		f := a.deploy(v1.FunctionSpec{Program: inNode.returning(`"x".repeat(63000)`)})

@@ -25,6 +25,7 @@ import (
 	"sless/internal/lib/stall"
 	"sless/internal/machine/procdriver"
 	"sless/internal/observe/accesslog"
+	"sless/internal/service/capacity"
 	"sless/internal/service/events"
 	"sless/internal/service/revisions"
 )
@@ -62,13 +63,14 @@ func (s services) serve(ctx context.Context, f front, ready func() error) error 
 	if err != nil {
 		return err
 	}
-	calls.Instrument(s.observed.gateway)
+	activity := capacity.NewActivity()
+	calls.Instrument(noteCalls(s.observed.gateway, activity))
 	s.capacity.SetScaler(calls)
 	history := outcomes.NewHistory()
 	registry.MustRegister(history)
 	bus := events.New(events.Config{
 		Queue: s.queue, Store: s.store, Blobs: s.blobs, Functions: calls, Metrics: registry, Quota: s.quotas.Limit,
-		QueueRequests: s.queueRequests, ScheduleSucceeded: history.ScheduleSucceeded,
+		QueueRequests: s.queueRequests, Activity: activity, ScheduleSucceeded: history.ScheduleSucceeded,
 	})
 	defer bus.Close()
 	if s.routes != nil {

@@ -26,7 +26,7 @@ import (
 	"sless/internal/spec/version"
 )
 
-// invocationsFile takes the place of the queue's folder in a backup, whose files cannot be copied while NATS runs.
+// invocationsFile takes the place of the queue's folder in a backup, whose files cannot be copied while it is in use.
 const invocationsFile = "invocations.jsonl"
 
 // backupWriter backs up the data folder of a running server.
@@ -34,7 +34,7 @@ type backupWriter struct {
 	host
 	db    *sqlite.Store
 	sets  *filesecrets.Sets
-	queue *queue.Queue
+	queue queue.Queue
 	busy  sync.Mutex
 }
 

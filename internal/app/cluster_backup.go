@@ -41,7 +41,7 @@ type clusterBackups struct {
 	logs        *bloblogs.Store
 	volumes     *volumes.Copier
 	// queue is nil for an operator that was given none.
-	queue *queue.Queue
+	queue queue.Queue
 	busy  sync.Mutex
 }
 

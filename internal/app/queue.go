@@ -10,20 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sless/internal/backend/queue"
+	"sless/internal/backend/queue/natsqueue"
 	"sless/internal/cluster/natsclient"
-	"sless/internal/machine/natsserver"
 )
 
-// embeddedQueue returns the queue of one machine.
-func (r Retention) embeddedQueue(dir string) (_ *queue.Queue, closeAll func()) {
-	server := &natsserver.Server{Dir: dir}
-	q := queue.New(queue.Config{
-		Connect: server.Connect, Empty: server.IsEmpty(), Replicas: 1, KeepResults: r.KeepResults, KeepDeadLetters: r.KeepDeadLetters,
-	})
-	return q, func() {
-		q.Close()
-		server.Close()
-	}
+// queueRetention returns how long the queue keeps what has ended.
+func (r Retention) queueRetention() queue.Retention {
+	return queue.Retention{Results: r.KeepResults, DeadLetters: r.KeepDeadLetters}
 }
 
 // Queue names the NATS of a cluster.
@@ -39,7 +32,7 @@ type Queue struct {
 const ownQueueSecret = "sless-queue"
 
 // remoteQueue does not wait for NATS: functions are served while it is down. It returns nil if none is named.
-func (o operator) remoteQueue(ctx context.Context, keep Retention) (*queue.Queue, error) {
+func (o operator) remoteQueue(ctx context.Context, keep Retention) (queue.Queue, error) {
 	if o.QueueURL == "" {
 		slog.Warn("async calls, events and schedules are refused, since --queue names no NATS")
 		return nil, nil
@@ -70,7 +63,5 @@ func (o operator) remoteQueue(ctx context.Context, keep Retention) (*queue.Queue
 	if err != nil {
 		return nil, fmt.Errorf("--queue: %w", err)
 	}
-	return queue.New(queue.Config{
-		Connect: server.Connect, Replicas: o.QueueReplicas, KeepResults: keep.KeepResults, KeepDeadLetters: keep.KeepDeadLetters,
-	}), nil
+	return natsqueue.New(natsqueue.Config{Connect: server.Connect, Replicas: o.QueueReplicas, Retention: keep.queueRetention()}), nil
 }

@@ -8,17 +8,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"sless/internal/machine/datadir"
 
 	v1 "sless/api/v1"
 	"sless/internal/backend/blob/folder"
-	"sless/internal/backend/queue"
 	"sless/internal/control/backup"
 	"sless/internal/machine/filesecrets"
-	"sless/internal/machine/natsserver"
 	"sless/internal/machine/sqlite"
+	"sless/internal/machine/sqlqueue"
 	"sless/internal/service/events"
 )
 
@@ -150,15 +148,12 @@ func (r Restoration) checkKey() (elsewhere bool, _ error) {
 
 // fillQueue sets no limit on the age of records. The server sets its own when it starts.
 func (r Restoration) fillQueue(ctx context.Context) error {
-	const forever = 100 * 365 * 24 * time.Hour
 	lines, err := os.Open(r.dir().Path(invocationsFile))
 	if err != nil {
 		return err
 	}
 	defer lines.Close()
-	server := &natsserver.Server{Dir: r.dir().Path(datadir.Queue), Unsynced: true}
-	defer server.Close()
-	q := queue.New(queue.Config{Connect: server.Connect, Replicas: 1, KeepResults: forever, KeepDeadLetters: forever})
+	q := sqlqueue.New(sqlqueue.Config{Dir: r.dir().Path(datadir.Queue), Unsynced: true})
 	defer q.Close()
 	return errors.Join(events.Import(ctx, q, lines), os.Remove(lines.Name()))
 }

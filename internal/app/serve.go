@@ -20,8 +20,10 @@ import (
 	"sless/internal/machine/filelogs"
 	"sless/internal/machine/procdriver"
 	"sless/internal/machine/sqlite"
+	"sless/internal/machine/sqlqueue"
 	"sless/internal/service/auth"
 	"sless/internal/service/codestore"
+	"sless/internal/service/events"
 	"sless/internal/service/policy"
 	"sless/internal/service/signing"
 	"sless/internal/spec/fault"
@@ -97,14 +99,15 @@ func (h host) withBackends(ctx context.Context, f front, use func(backends) erro
 		return err
 	}
 	defer runner.Close()
-	queue, closeQueue := f.embeddedQueue(dir.Path(datadir.Queue))
-	defer closeQueue()
+	queue := sqlqueue.New(sqlqueue.Config{Dir: dir.Path(datadir.Queue), Retention: f.queueRetention()})
+	defer queue.Close()
 	return use(backends{
 		rawStore: db, rawDriver: runner, rawCode: code, tokens: auth.Tokens{Store: db, Now: time.Now}, blobs: blobs, logs: logs,
 		builder: h.builder(code, dir.Path(datadir.Scratch), networks.Access, logs), sweepBuilds: runner.SweepBuilds,
 		images: h.registries().Client(), sets: sets, dns: publisher, queue: queue,
 		backup: (&backupWriter{host: h, db: db, sets: sets, queue: queue}).write, newEngine: h.engine, policies: policies,
-		buildSlots: h.buildSlots, stepSlots: h.MaxSteps, queueRequests: embeddedQueueRequests, seesRefusals: !h.launcher.Unconfined,
+		buildSlots: h.buildSlots, stepSlots: h.MaxSteps, seesRefusals: !h.launcher.Unconfined,
+		queueRequests: events.RequestLimits{Alone: queueRequestsAlone, Shared: queueRequestsShared},
 		identity: codeIdentity{keys: keys, renewTokens: runner.RenewTokens, isRunning: func(_ context.Context, w *v1.Workload) (bool, error) {
 			return runner.IsRunning(driver.IDOf(w)), nil
 		}},

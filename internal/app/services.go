@@ -23,6 +23,7 @@ import (
 	"sless/internal/service/capacity"
 	"sless/internal/service/codeartifact"
 	"sless/internal/service/codestore"
+	"sless/internal/service/events"
 	"sless/internal/service/policy"
 	"sless/internal/service/quota"
 	"sless/internal/service/routesync"
@@ -61,9 +62,9 @@ type backends struct {
 	native secrets.Source
 	dns    dns.Publisher
 	// queue is nil for an operator that was given none.
-	queue *queue.Queue
+	queue queue.Queue
 	// queueRequests is as in events.Config.
-	queueRequests int
+	queueRequests events.RequestLimits
 	// sweepBuilds is retention.Collector's Builds.
 	sweepBuilds func(ctx context.Context, uses build.Uses, since time.Time) error
 	backup      restapi.Backup

@@ -15,7 +15,7 @@ import (
 	v1 "sless/api/v1"
 	"sless/internal/backend/queue"
 	"sless/internal/machine/datadir"
-	"sless/internal/machine/natsserver"
+	"sless/internal/machine/sqlqueue"
 	"sless/test/harness"
 )
 
@@ -115,9 +115,7 @@ func (d desk) copyLetter(times int) {
 	d.t.Helper()
 	id := read[struct{ Items []v1.Invocation }](d, "deadletters?order=newest&limit=1").Items[0].ID
 	d.server.Restart(d.t, func() {
-		server := &natsserver.Server{Dir: filepath.Join(d.server.Data, datadir.Queue), Unsynced: true}
-		defer server.Close()
-		q := queue.New(queue.Config{Connect: server.Connect, Replicas: 1, KeepResults: time.Hour, KeepDeadLetters: 24 * time.Hour})
+		q := sqlqueue.New(sqlqueue.Config{Dir: filepath.Join(d.server.Data, datadir.Queue), Unsynced: true})
 		defer q.Close()
 		letter, err := q.Get(d.t.Context(), queue.Dead, queue.Key{Namespace: d.ns, ID: id})
 		if err != nil {

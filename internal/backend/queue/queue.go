@@ -1,30 +1,20 @@
-// Package queue keeps invocations in NATS JetStream, in three streams with one
-// message for each. It knows nothing of what they mean. The two modes differ only in
-// how NATS is reached: inside the process, or over the network.
+// Package queue is the interface that keeps invocations, in three tables with one record for each. It knows nothing of what they mean.
 package queue
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"sless/internal/lib/notify"
 )
 
-// Table is one of the streams.
+// Table is a set of records, in the order of their last writes.
 type Table string
 
 // The tables.
 const (
 	// Open holds what is still to be delivered, for as long as that takes.
 	Open Table = "open"
-	// Done holds results. NATS deletes them only by their age, since it cannot tell whose must go first.
+	// Done holds results. The queue deletes them only by their age, since it cannot tell whose must go first.
 	Done Table = "done"
 	// Dead holds dead letters.
 	Dead Table = "dead"
@@ -34,180 +24,82 @@ const (
 var (
 	ErrNotFound = errors.New("no such record")
 	ErrConflict = errors.New("the record was changed since it was read")
-	// ErrUnavailable wraps every other error. The write that it answers may have been stored.
+	// ErrUnavailable wraps every other error but that of the caller's context. The write that it answers may have been stored.
 	ErrUnavailable = errors.New("the queue is unavailable")
 )
 
-const (
-	// requestTimeout bounds one request, and reconnectWait the part of it that waits for a lost connection.
-	requestTimeout = 30 * time.Second
-	reconnectWait  = 5 * time.Second
-)
+// AllNamespaces stands for every namespace in Next and Scan.
+const AllNamespaces = "*"
 
-// Config says how to reach NATS and what to ask of it.
-type Config struct {
-	// Connect adds its own options to the given ones. It is called until it succeeds.
-	Connect func(...nats.Option) (*nats.Conn, error)
-	// Empty says that nothing is stored and that no other process can store anything.
-	// Watch then waits for the first use, and does not connect.
-	Empty bool
-	// Replicas is the number of servers that hold each stream.
-	Replicas int
-	// KeepResults and KeepDeadLetters are how long a record stays in Done and in Dead.
-	KeepResults, KeepDeadLetters time.Duration
+// Key names a record. Its parts hold no dots, spaces or wildcards.
+type Key struct{ Namespace, ID string }
+
+// Record is one entry of a table.
+type Record struct {
+	Key
+	// Version grows with each write to a table, and is never used again. It is 0 for a record that is not stored yet.
+	Version uint64
+	// Label is one short line, which Watch and Scan give without the data.
+	Label string
+	// Data must not be changed once it has been written or read, since the queue may keep it.
+	Data []byte
+	// Written is the time from which its age is counted. The queue sets it at each write.
+	Written time.Time
 }
 
-// Queue may be used from several goroutines. It connects at its first use, and makes the streams again if NATS has lost them.
-type Queue struct {
-	config Config
-	used   chan struct{}
-	use    func()
-	// current is nil until the streams are known to exist, and again after each reconnection.
-	current    atomic.Pointer[session]
-	reconnects notify.Hub[struct{}]
-	drops      notify.Hub[struct{}]
-	notices    notify.Hub[[]byte]
-
-	// opening is a lock that can be waited for with a context. It guards conn and closed.
-	opening chan struct{}
-	conn    *nats.Conn
-	closed  bool
+// Summary is a record without its data.
+type Summary struct {
+	Key
+	Version uint64
+	Label   string
+	// Size is the length of its data.
+	Size int64
 }
 
-type session struct {
-	jetstream.JetStream
-	streams map[Table]jetstream.Stream
+// State describes a table as a whole.
+type State struct {
+	// Records is how many it has, and Bytes about how much room they take.
+	Records, Bytes int64
+	// First and Last are the lowest and the highest version that a record of it can have.
+	First, Last uint64
 }
 
-// New returns a Queue, which must be closed.
-func New(config Config) *Queue {
-	q := &Queue{config: config, used: make(chan struct{}), opening: make(chan struct{}, 1)}
-	q.use = sync.OnceFunc(func() { close(q.used) })
-	if !config.Empty {
-		q.use()
-	}
-	return q
+// Retention says how long a record stays in Done and in Dead. Zero sets no limit.
+type Retention struct{ Results, DeadLetters time.Duration }
+
+// Queue may be used from several goroutines. A write is on disk when it returns.
+type Queue interface {
+	// Get returns a record. It sees every write that has returned.
+	Get(ctx context.Context, table Table, key Key) (Record, error)
+	// Next returns the first record of a namespace whose version is above the given one.
+	Next(ctx context.Context, table Table, namespace string, after uint64) (Record, error)
+	// Scan calls seen for each record of a namespace whose version is above the given one, oldest first, until it returns false.
+	// It may leave out or include those that are written meanwhile.
+	Scan(ctx context.Context, table Table, namespace string, after uint64, seen func(Summary) bool) error
+	// State returns the state of a table.
+	State(ctx context.Context, table Table) (State, error)
+
+	// Swap stores a record if its version is that of the stored one, or 0 where there is none, and returns its new version.
+	Swap(ctx context.Context, table Table, r Record) (uint64, error)
+	// Set stores a record in place of any that has its key.
+	Set(ctx context.Context, table Table, r Record) error
+	// Remove deletes one version of a record. It succeeds if that is gone already.
+	Remove(ctx context.Context, table Table, key Key, version uint64) error
+	// Move sets a record in one table, and then removes its version from another. After an error it may be in both.
+	Move(ctx context.Context, from, to Table, r Record) error
+
+	// Watch calls seen for each record of Open, oldest first, and then for each write to it. In between it calls caughtUp.
+	// It returns when ctx ends or the queue cannot be followed, and can then be called again.
+	Watch(ctx context.Context, seen func(key Key, label string), caughtUp func()) error
+	// Announce sends a notice to every process that is connected now, this one included. It is not stored.
+	Announce(ctx context.Context, notice []byte) error
+	// Listen calls hear with each notice until stop is called. hear must not block.
+	Listen(hear func(notice []byte)) (stop func())
+
+	// Used is closed as soon as the queue may hold something.
+	Used() <-chan struct{}
+	// Retention returns how long records stay.
+	Retention() Retention
+	// Close releases the queue. Requests fail from then on.
+	Close()
 }
-
-// Used is closed as soon as the queue may hold something.
-func (q *Queue) Used() <-chan struct{} { return q.used }
-
-// KeepResults returns how long a record stays in Done.
-func (q *Queue) KeepResults() time.Duration { return q.config.KeepResults }
-
-// Close ends the connection.
-func (q *Queue) Close() {
-	q.opening <- struct{}{}
-	defer func() { <-q.opening }()
-	q.closed = true
-	if q.conn != nil {
-		q.conn.Close()
-	}
-}
-
-// do makes one request.
-func (q *Queue) do(ctx context.Context, request func(context.Context, *session) error) error {
-	limited, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	s, err := q.open(limited)
-	if err == nil {
-		stop := q.drops.Watch(func(struct{}) { cancel() }) // its answer would never come
-		err = request(limited, s)
-		stop()
-	}
-	switch {
-	case err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrConflict):
-		return err
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrNoStreamResponse):
-		q.reset()
-	case errors.Is(err, context.Canceled): // this must not look like a caller that has hung up
-		err = nats.ErrDisconnected
-	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, markDiskFull(err))
-}
-
-func (q *Queue) reset() {
-	q.current.Store(nil)
-	q.reconnects.Send(struct{}{})
-}
-
-func (q *Queue) open(ctx context.Context) (*session, error) {
-	if s := q.current.Load(); s != nil && s.Conn().IsConnected() {
-		return s, nil
-	}
-	q.use()
-	deadline := time.Now().Add(reconnectWait)
-	select {
-	case q.opening <- struct{}{}:
-		defer func() { <-q.opening }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if err := q.connect(ctx, deadline); err != nil {
-		return nil, err
-	}
-	if s := q.current.Load(); s != nil {
-		return s, nil
-	}
-	js, err := jetstream.New(q.conn)
-	if err != nil {
-		return nil, err
-	}
-	s := &session{js, map[Table]jetstream.Stream{}}
-	for table, config := range map[Table]jetstream.StreamConfig{
-		Open: {Name: "SLESS_OPEN"},
-		Done: {Name: "SLESS_DONE", MaxAge: q.config.KeepResults},
-		Dead: {Name: "SLESS_DEAD", MaxAge: q.config.KeepDeadLetters},
-	} {
-		config.Subjects, config.MaxMsgsPerSubject = []string{table.subject(Key{"*", "*"})}, 1
-		config.Storage, config.Replicas = jetstream.FileStorage, q.config.Replicas
-		s.streams[table], err = js.CreateOrUpdateStream(ctx, config)
-		if err != nil {
-			return nil, fmt.Errorf("make the stream %s: %w", config.Name, err)
-		}
-	}
-	q.current.Store(s)
-	return s, nil
-}
-
-// connect needs q.opening.
-func (q *Queue) connect(ctx context.Context, deadline time.Time) error {
-	if q.closed {
-		return nats.ErrConnectionClosed
-	}
-	if q.conn == nil || q.conn.IsClosed() {
-		reset := func(*nats.Conn) { q.reset() }
-		// Nothing is buffered while the connection is down, or a write that was refused would be made later.
-		conn, err := q.config.Connect(nats.Name("sless"), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
-			nats.ReconnectBufSize(-1), nats.PingInterval(20*time.Second), nats.ReconnectHandler(reset), nats.ClosedHandler(reset),
-			nats.DisconnectErrHandler(func(*nats.Conn, error) { q.drops.Send(struct{}{}) }))
-		if err != nil {
-			return err
-		}
-		if _, err := conn.Subscribe(noticeSubject, func(m *nats.Msg) { q.notices.Send(m.Data) }); err != nil {
-			conn.Close()
-			return err
-		}
-		q.conn = conn
-		q.current.Store(nil)
-	}
-	for !q.conn.IsConnected() {
-		if ctx.Err() != nil || time.Now().After(deadline) {
-			return errors.Join(errors.New("NATS is not connected"), q.conn.LastError())
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	return nil
-}
-
-const noticeSubject = "sless.notice"
-
-// Announce sends a notice to every process that is connected now, this one included. It is not stored.
-func (q *Queue) Announce(ctx context.Context, notice []byte) error {
-	return q.do(ctx, func(_ context.Context, s *session) error { return s.Conn().Publish(noticeSubject, notice) })
-}
-
-// Listen calls hear with each notice until stop is called. hear must not block.
-func (q *Queue) Listen(hear func(notice []byte)) (stop func()) { return q.notices.Watch(hear) }

@@ -77,7 +77,7 @@ func (d Dir) Prepare() error {
 	for _, entry := range leftovers {
 		_ = os.RemoveAll(d.Path(Scratch, entry.Name())) // what a build made unremovable does no harm
 	}
-	if err := fsutil.RemovePartials(string(d), Blobs, Secrets); err != nil {
+	if err := fsutil.RemovePartials(string(d), Blobs, Queue, Secrets); err != nil {
 		slog.Warn("files that a crash has left could not be removed", "error", err)
 	}
 	for _, name := range []string{Scratch, Steps, Volumes, Blobs, Builds, Logs, Tasks} {

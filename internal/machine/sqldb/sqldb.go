@@ -28,6 +28,8 @@ type Config struct {
 	Migrations fs.FS
 	// Prepared lists the statements that are compiled only once.
 	Prepared []string
+	// Unsynced is for a caller that fills the file, and syncs it itself after Close.
+	Unsynced bool
 
 	// BeforeCommit, if set, adds the last statements to a transaction that has changed something.
 	BeforeCommit func(*Tx) error
@@ -59,8 +61,12 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 }
 
 func open(ctx context.Context, config Config, mode string, connections int) (*DB, error) {
+	synchronous := "synchronous(FULL)"
+	if config.Unsynced {
+		synchronous = "synchronous(OFF)"
+	}
 	dsn := url.URL{Scheme: "file", Path: config.Path, RawQuery: url.Values{
-		"_pragma": {"busy_timeout(10000)", mode, "synchronous(FULL)"},
+		"_pragma": {"busy_timeout(10000)", mode, synchronous},
 		"_txlock": {"immediate"},
 	}.Encode()}
 	pool, err := sql.Open("sqlite", dsn.String())

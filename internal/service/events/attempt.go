@@ -241,16 +241,9 @@ func (b *Bus) conclude(ctx context.Context, r record, o outcome) (verdict, error
 	if !o.untried && !o.shared && !o.split {
 		r.Failures++
 	}
-	table, event := queue.Dead, r.Blob
 	switch {
 	case o.message == "":
-		table, r.Phase, r.Headers, r.Chain = queue.Done, v1.Succeeded, nil, nil
-		if err := b.setPayload(ctx, &r, o.result); err != nil {
-			return verdict{}, err
-		}
-		if r.Source == v1.TriggerCron && b.config.ScheduleSucceeded != nil {
-			b.config.ScheduleSucceeded(v1.Key{Kind: v1.KindTrigger, Namespace: r.Namespace, Name: r.Trigger}, r.Since, now)
-		}
+		return verdict{}, b.succeed(ctx, &r, o.result, now)
 	case o.untried && now.Sub(r.Since) < maxWait:
 		return verdict{blocked: true}, b.save(ctx, &r)
 	case o.untried:
@@ -269,21 +262,38 @@ func (b *Bus) conclude(ctx context.Context, r record, o outcome) (verdict, error
 		r.NextTime = new(metav1.NewTime(r.Due))
 		return verdict{due: r.Due}, b.save(ctx, &r)
 	}
+	return b.keepAsDeadLetter(ctx, &r, now)
+}
+
+// succeed stores a result in place of the open record.
+func (b *Bus) succeed(ctx context.Context, r *record, result []byte, now time.Time) error {
+	event := r.Blob
+	r.Phase, r.Headers, r.Chain, r.CompletionTime = v1.Succeeded, nil, nil, new(metav1.NewTime(now))
+	if err := b.setPayload(ctx, r, result); err != nil {
+		return err
+	}
+	if r.Source == v1.TriggerCron && b.config.ScheduleSucceeded != nil {
+		b.config.ScheduleSucceeded(v1.Key{Kind: v1.KindTrigger, Namespace: r.Namespace, Name: r.Trigger}, r.Since, now)
+	}
+	if err := b.moveToDone(ctx, r); err != nil {
+		return err
+	}
+	b.dropBlob(ctx, event)
+	return nil
+}
+
+// keepAsDeadLetter removes the open record only once the failure's own event is stored.
+func (b *Bus) keepAsDeadLetter(ctx context.Context, r *record, now time.Time) (verdict, error) {
 	r.CompletionTime = new(metav1.NewTime(now))
-	if err := b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Set(ctx, table, r.encode()) }); err != nil {
+	if err := b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Set(ctx, queue.Dead, r.encode()) }); err != nil {
 		return verdict{}, err
 	}
-	if table == queue.Done {
-		b.resultsAdded.Store(true)
-		b.dropBlob(ctx, event)
-	} else {
-		b.deadLetters.WithLabelValues(r.Namespace).Inc()
-		slog.Warn("an invocation is kept as a dead letter", "target", r.target().String(), "id", r.ID)
-		if b.notifyOfDeadLetter(ctx, &r) != nil {
-			return verdict{blocked: true}, nil //nolint:nilerr // the open record stays, and its next turn publishes the event
-		}
+	b.deadLetters.WithLabelValues(r.Namespace).Inc()
+	slog.Warn("an invocation is kept as a dead letter", "target", r.target().String(), "id", r.ID)
+	if b.notifyOfDeadLetter(ctx, r) != nil {
+		return verdict{blocked: true}, nil //nolint:nilerr // the open record stays, and its next turn publishes the event
 	}
-	return verdict{blocked: b.remove(ctx, queue.Open, &r) != nil}, nil // its next turn then removes it
+	return verdict{blocked: b.remove(ctx, queue.Open, r) != nil}, nil // its next turn then removes it
 }
 
 // clip keeps both ends of a long message: Python puts the cause last, and the others first.

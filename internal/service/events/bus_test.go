@@ -15,8 +15,8 @@ import (
 	v1 "sless/api/v1"
 	"sless/internal/backend/blob/folder"
 	"sless/internal/backend/queue"
-	"sless/internal/machine/natsserver"
 	"sless/internal/machine/sqlite"
+	"sless/internal/machine/sqlqueue"
 	"sless/internal/spec/admit"
 	"sless/internal/spec/fault"
 )
@@ -52,19 +52,24 @@ func (h *handlers) headers(name string) (values []string) {
 	return values
 }
 
-// newBus returns a Bus on a real NATS, SQLite and blob folder. It does not deliver until it is run.
+// newBus returns a Bus on a real queue, store and blob folder. It does not deliver until it is run.
 func newBus(t *testing.T, h *handlers) *Bus {
+	t.Helper()
+	return newBusOn(t, sqlqueue.New(sqlqueue.Config{Dir: filepath.Join(t.TempDir(), "queue"), Retention: anHour}), h)
+}
+
+var anHour = queue.Retention{Results: time.Hour, DeadLetters: time.Hour}
+
+// newBusOn closes the queue when the test ends.
+func newBusOn(t *testing.T, q queue.Queue, h *handlers) *Bus {
 	t.Helper()
 	dir := t.TempDir()
 	db, err := sqlite.Open(t.Context(), filepath.Join(dir, "db"))
 	check(t, err)
-	server := &natsserver.Server{Dir: filepath.Join(dir, "queue")}
-	q := queue.New(queue.Config{Connect: server.Connect, Empty: true, Replicas: 1, KeepResults: time.Hour, KeepDeadLetters: time.Hour})
 	b := New(Config{Queue: q, Store: db, Blobs: folder.Store(filepath.Join(dir, "blobs")), Functions: h, Metrics: prometheus.NewRegistry()})
 	t.Cleanup(func() {
 		b.Close()
 		q.Close()
-		server.Close()
 		_ = db.Close()
 	})
 	return b

@@ -60,12 +60,11 @@ func (b *Bus) endCancelled(ctx context.Context, r *record) error {
 	}
 	done := *r
 	done.Headers, done.Chain, done.Size, done.Blob, done.inline = nil, nil, 0, "", nil
-	if err := b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Set(ctx, queue.Done, done.encode()) }); err != nil {
+	if err := b.moveToDone(ctx, &done); err != nil {
 		return err
 	}
-	b.resultsAdded.Store(true)
 	b.dropBlob(ctx, r.Blob)
-	return b.remove(ctx, queue.Open, r)
+	return nil
 }
 
 func (b *Bus) cancelRun(ctx context.Context, r *record) error {

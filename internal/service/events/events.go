@@ -51,15 +51,17 @@ type Delivery struct {
 // Config holds the dependencies of a Bus.
 type Config struct {
 	// Queue is nil for an installation that has none. Every async call and event is then refused.
-	Queue     *queue.Queue
+	Queue     queue.Queue
 	Store     store.Store
 	Blobs     blob.Store
 	Functions Functions
 	Metrics   prometheus.Registerer
 	// Quota, if set, returns a limit of a namespace.
 	Quota func(namespace, name string) (limit int64, limited bool)
-	// QueueRequests is how many requests the queue gets at a time. With 0 it is a number that suits a network.
-	QueueRequests int
+	// QueueRequests is how many requests the queue gets at a time. The zero value suits a network.
+	QueueRequests RequestLimits
+	// Activity is told of the queue's requests, and its owner tells it of other work. It is needed only for QueueRequests.Shared.
+	Activity *capacity.Activity
 	// ScheduleSucceeded, if set, is told of each firing of a cron trigger that succeeds. It must not block.
 	ScheduleSucceeded func(trigger v1.Key, fired, ended time.Time)
 }
@@ -88,7 +90,7 @@ func New(config Config) *Bus {
 	b := &Bus{
 		config: config, subscribers: subscribers{store: config.Store}, backlogs: backlogs{maxCount: maxBacklog, limit: config.Quota},
 		deliveries: newPool("delivery_bytes", deliveryBytes), results: defaultResultLimits,
-		requests: newPool("queue_requests", int64(cmp.Or(config.QueueRequests, defaultQueueRequests))),
+		requests: newPool("queue_requests", cmp.Or(config.QueueRequests.Alone, defaultQueueRequests)),
 		deadLetters: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "sless_dead_letters_total", Help: "Invocations that failed for the last time.",
 		}, []string{"namespace"}),
@@ -143,7 +145,7 @@ func (b *Bus) Run(ctx context.Context) {
 	}
 }
 
-// mayHoldRecords is false where there is no queue, or where a read would start NATS only to find nothing.
+// mayHoldRecords is false where there is no queue, or where a read would make the queue's files only to find nothing.
 func (b *Bus) mayHoldRecords() bool {
 	if b.config.Queue == nil {
 		return false

@@ -25,7 +25,7 @@ type exported struct {
 //
 // Deliveries continue meanwhile. A record is written to its next table before it is removed from the last, so reading
 // the tables in that order misses none. A record may be exported twice, as after a crash, and its next attempt resolves that.
-func Export(ctx context.Context, q *queue.Queue, to io.Writer, keep func(blobKey string) error) error {
+func Export(ctx context.Context, q queue.Queue, to io.Writer, keep func(blobKey string) error) error {
 	select {
 	case <-q.Used():
 	default:
@@ -34,7 +34,7 @@ func Export(ctx context.Context, q *queue.Queue, to io.Writer, keep func(blobKey
 	encoder, cursors := json.NewEncoder(to), map[queue.Table]uint64{}
 	for _, table := range []queue.Table{queue.Dead, queue.Open, queue.Done, queue.Dead} {
 		for {
-			stored, err := q.Next(ctx, table, "*", cursors[table])
+			stored, err := q.Next(ctx, table, queue.AllNamespaces, cursors[table])
 			if errors.Is(err, queue.ErrNotFound) {
 				break
 			}
@@ -54,11 +54,11 @@ func Export(ctx context.Context, q *queue.Queue, to io.Writer, keep func(blobKey
 }
 
 // Import stores what Export has written, in a queue from which nothing is delivered yet.
-func Import(ctx context.Context, q *queue.Queue, from io.Reader) error {
+func Import(ctx context.Context, q queue.Queue, from io.Reader) error {
 	return importTables(ctx, q, from, queue.Open, queue.Done, queue.Dead)
 }
 
-func importTables(ctx context.Context, q *queue.Queue, from io.Reader, tables ...queue.Table) error {
+func importTables(ctx context.Context, q queue.Queue, from io.Reader, tables ...queue.Table) error {
 	for decoder := json.NewDecoder(from); decoder.More(); {
 		var line exported
 		if err := decoder.Decode(&line); err != nil {
@@ -83,7 +83,7 @@ func importTables(ctx context.Context, q *queue.Queue, from io.Reader, tables ..
 
 // ImportWhileDelivering is Import for a queue that is in use. It stores the open invocations last, since
 // an export may have one both open and ended, and its attempt must then find that it has ended.
-func ImportWhileDelivering(ctx context.Context, q *queue.Queue, from io.ReadSeeker) error {
+func ImportWhileDelivering(ctx context.Context, q queue.Queue, from io.ReadSeeker) error {
 	if err := importTables(ctx, q, from, queue.Done, queue.Dead); err != nil {
 		return err
 	}

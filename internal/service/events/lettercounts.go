@@ -67,7 +67,7 @@ func (c *letterCounts) countUpTo(ctx context.Context, last uint64) error {
 	if c.cursor >= last {
 		return nil
 	}
-	err := c.bus.config.Queue.ScanAfter(ctx, queue.Dead, "*", c.cursor, func(s queue.Summary) bool {
+	err := c.bus.config.Queue.Scan(ctx, queue.Dead, queue.AllNamespaces, c.cursor, func(s queue.Summary) bool {
 		if s.Version <= last {
 			c.partial[parseLabel(s.Namespace, s.Label).target]++
 			c.total, c.cursor = c.total+1, s.Version

@@ -144,7 +144,7 @@ func (b *Bus) oldestWanted(
 ) iter.Seq2[*record, error] {
 	return func(yield func(*record, error) bool) {
 		var found []queue.Summary
-		err := b.config.Queue.ScanAfter(ctx, table, namespace, after, func(s queue.Summary) bool {
+		err := b.config.Queue.Scan(ctx, table, namespace, after, func(s queue.Summary) bool {
 			found, after = append(found, s), s.Version
 			if wanted(s) {
 				most--
@@ -194,7 +194,7 @@ func (b *Bus) newestFirst(
 		for width := uint64(MaxPage); err == nil && last >= max(state.First, 1); width *= 4 {
 			after := last - min(last, width)
 			var found []queue.Summary
-			err = b.config.Queue.ScanAfter(ctx, table, namespace, after, func(s queue.Summary) bool {
+			err = b.config.Queue.Scan(ctx, table, namespace, after, func(s queue.Summary) bool {
 				if s.Version <= last {
 					found = append(found, s)
 				}

@@ -158,6 +158,12 @@ func (b *Bus) remove(ctx context.Context, table queue.Table, r *record) error {
 	return b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Remove(ctx, table, r.key(), r.version) })
 }
 
+// moveToDone stores a record that has ended in place of its open one.
+func (b *Bus) moveToDone(ctx context.Context, r *record) error {
+	defer b.resultsAdded.Store(true)
+	return b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Move(ctx, queue.Open, queue.Done, r.encode()) })
+}
+
 func (b *Bus) setPayload(ctx context.Context, r *record, payload []byte) error {
 	r.Size, r.Blob, r.inline = len(payload), "", payload
 	if len(payload) <= maxInline {

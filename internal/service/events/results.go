@@ -16,7 +16,7 @@ import (
 	"sless/internal/spec/fault"
 )
 
-// resultLimits bounds the results of all namespaces together. NATS holds every key in memory, so their number is bounded too.
+// resultLimits bounds the results of all namespaces together. The queue holds every key in memory, so their number is bounded too.
 type resultLimits struct{ count, bytes int64 }
 
 var defaultResultLimits = resultLimits{count: 500_000, bytes: 1 << 30}
@@ -65,15 +65,16 @@ func (b *Bus) trimResults(ctx context.Context) (full []string, _ error) {
 		return nil, err
 	}
 	kept, used := map[string][]queue.Summary{}, map[string]resultLimits{}
-	err = b.config.Queue.Scan(ctx, queue.Done, func(s queue.Summary) {
+	err = b.config.Queue.Scan(ctx, queue.Done, queue.AllNamespaces, 0, func(s queue.Summary) bool {
 		kept[s.Namespace] = append(kept[s.Namespace], s)
 		used[s.Namespace] = resultLimits{used[s.Namespace].count + 1, used[s.Namespace].bytes + s.Size}
+		return true
 	})
 	if err != nil {
 		return nil, err
 	}
 	var counts, sizes []int64
-	overhead := bytes // what NATS adds to each record
+	overhead := bytes // what the queue adds to each record
 	for u := range maps.Values(used) {
 		counts, sizes, overhead = append(counts, u.count), append(sizes, u.bytes), overhead-u.bytes
 	}
@@ -127,7 +128,7 @@ func (b *Bus) trimNamespace(ctx context.Context, results []queue.Summary, excess
 
 // hasExpired is true for a record that is still stored only because it was written again when it lost its result.
 func (b *Bus) hasExpired(r *record) bool {
-	return r.KeyOnly && time.Since(r.CompletionTime.Time) > b.config.Queue.KeepResults()+time.Second // the time is in whole seconds
+	return r.KeyOnly && time.Since(r.CompletionTime.Time) > b.config.Queue.Retention().Results+time.Second // the time is in whole seconds
 }
 
 func errResultDeleted(r *record) error {

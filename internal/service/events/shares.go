@@ -18,11 +18,36 @@ const (
 	maxTurnWait = 2 * time.Second
 )
 
-// inTurn makes a request to the queue once it is the namespace's turn. NATS writes a stream in the order
+// RequestLimits bounds the requests that the queue gets at a time.
+type RequestLimits struct {
+	Alone int64
+	// Shared, if set, is a lower limit that holds while several namespaces are at work.
+	Shared int64
+}
+
+// weigh returns how much of Bus.requests a request takes now.
+func (b *Bus) weigh(namespace string) int64 {
+	limits := b.config.QueueRequests
+	if limits.Shared == 0 {
+		return 1
+	}
+	b.config.Activity.Note(namespace)
+	if b.config.Activity.IsShared() {
+		return limits.Alone / limits.Shared
+	}
+	return 1
+}
+
+// inTurn makes a request to the queue once it is the namespace's turn. The queue writes in the order
 // of arrival, so a namespace that sent all of its requests at once would put everybody else's behind them.
 func (b *Bus) inTurn(ctx context.Context, namespace string, request func() error) error {
+	weight := b.weigh(namespace)
+	if release, granted := b.requests.TryAcquire(namespace, weight); granted {
+		defer release()
+		return request()
+	}
 	limited, cancel := context.WithTimeout(ctx, maxTurnWait)
-	release, err := b.requests.Acquire(limited, namespace, 1)
+	release, err := b.requests.Acquire(limited, namespace, weight)
 	cancel()
 	if err == nil {
 		defer release()

@@ -1,4 +1,4 @@
-package queue_test
+package natsqueue_test
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"sless/internal/backend/queue"
+	"sless/internal/backend/queue/natsqueue"
 	"sless/internal/machine/natsserver"
 )
 
@@ -16,7 +17,7 @@ func TestARecordThatCannotBeReadIsNotReportedAsMissing(t *testing.T) {
 	stored, missing := queue.Key{Namespace: "a", ID: "stored"}, queue.Key{Namespace: "a", ID: "missing"}
 	first := &natsserver.Server{Dir: dir}
 	t.Cleanup(first.Close)
-	q := open(t, queue.Config{Connect: first.Connect, Replicas: 1})
+	q := open(t, natsqueue.Config{Connect: first.Connect, Replicas: 1})
 	version, err := q.Swap(ctx, queue.Open, queue.Record{Key: stored})
 	check(t, err)
 	q.Close()
@@ -24,7 +25,7 @@ func TestARecordThatCannotBeReadIsNotReportedAsMissing(t *testing.T) {
 
 	restarted := &natsserver.Server{Dir: dir}
 	t.Cleanup(restarted.Close)
-	q = open(t, queue.Config{Connect: restarted.Connect, Replicas: 1})
+	q = open(t, natsqueue.Config{Connect: restarted.Connect, Replicas: 1})
 	if _, err := q.Get(ctx, queue.Open, missing); !errors.Is(err, queue.ErrNotFound) {
 		t.Fatalf("a missing record gives %v", err)
 	}

@@ -1,4 +1,4 @@
-package queue
+package natsqueue
 
 import (
 	"fmt"

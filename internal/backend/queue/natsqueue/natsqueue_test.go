@@ -1,4 +1,4 @@
-package queue_test
+package natsqueue_test
 
 import (
 	"context"
@@ -18,8 +18,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"sless/internal/backend/queue"
+	"sless/internal/backend/queue/natsqueue"
+	"sless/internal/backend/queue/queuetest"
 	"sless/internal/cluster/natsclient"
-	"sless/internal/machine/natsserver"
 	"sless/test/harness"
 )
 
@@ -61,22 +62,21 @@ func startNATS(t *testing.T, options server.Options) *server.Server {
 	return s
 }
 
-func open(t *testing.T, config queue.Config) *queue.Queue {
-	config.KeepResults, config.KeepDeadLetters = time.Hour, time.Hour
-	q := queue.New(config)
+func open(t *testing.T, config natsqueue.Config) queue.Queue {
+	q := natsqueue.New(config)
 	t.Cleanup(q.Close)
 	return q
 }
 
-func dial(t *testing.T, urls string, replicas int, secret map[string][]byte) *queue.Queue {
+func dial(t *testing.T, urls string, replicas int, secret map[string][]byte) queue.Queue {
 	t.Helper()
 	s, err := natsclient.New(urls, func() map[string][]byte { return secret })
 	check(t, err)
-	return open(t, queue.Config{Connect: s.Connect, Replicas: replicas})
+	return open(t, natsqueue.Config{Connect: s.Connect, Replicas: replicas})
 }
 
 // watch returns a function that waits until a record has been seen.
-func watch(t *testing.T, q *queue.Queue) (await func(queue.Key)) {
+func watch(t *testing.T, q queue.Queue) (await func(queue.Key)) {
 	var seen sync.Map
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
@@ -102,7 +102,7 @@ func record(namespace, id string) queue.Record {
 }
 
 // set stores a record as soon as the queue takes it.
-func set(t *testing.T, q *queue.Queue, r queue.Record) queue.Record {
+func set(t *testing.T, q queue.Queue, r queue.Record) queue.Record {
 	t.Helper()
 	eventually(t, func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second) // a request to a cluster without a leader is never answered
@@ -118,8 +118,8 @@ func set(t *testing.T, q *queue.Queue, r queue.Record) queue.Record {
 	return r
 }
 
-// keepsRecords is what the queue must do in both modes.
-func keepsRecords(t *testing.T, q *queue.Queue) {
+// keepsRecords is what the queue must do however NATS is reached.
+func keepsRecords(t *testing.T, q queue.Queue) {
 	t.Helper()
 	ctx, first := t.Context(), set(t, q, record("a", "1"))
 	await := watch(t, q)
@@ -145,11 +145,13 @@ func keepsRecords(t *testing.T, q *queue.Queue) {
 	}
 }
 
-func TestEmbedded(t *testing.T) {
+func TestContract(t *testing.T) {
 	t.Parallel()
-	s := &natsserver.Server{Dir: t.TempDir()}
-	t.Cleanup(s.Close)
-	keepsRecords(t, open(t, queue.Config{Connect: s.Connect, Replicas: 1}))
+	queuetest.Run(t, func(t *testing.T, retention queue.Retention) queue.Queue {
+		s, err := natsclient.New(startNATS(t, server.Options{}).ClientURL(), func() map[string][]byte { return nil })
+		check(t, err)
+		return open(t, natsqueue.Config{Connect: s.Connect, Replicas: 1, Retention: retention})
+	})
 }
 
 func TestAServerWithTLSAndAPasswordThatComesBackEmpty(t *testing.T) {
@@ -195,7 +197,7 @@ func TestRenewedCredentialsNeedNoRestart(t *testing.T) {
 	s := start(0, "first")
 	reached, err := natsclient.New(s.ClientURL(), func() map[string][]byte { return *secret.Load() })
 	check(t, err)
-	q := open(t, queue.Config{Connect: reached.Connect, Replicas: 1})
+	q := open(t, natsqueue.Config{Connect: reached.Connect, Replicas: 1})
 	await := watch(t, q)
 	await(set(t, q, record("a", "0")).Key)
 	for n, token := range []string{"first", "second"} {

@@ -1,4 +1,4 @@
-package queue
+package natsqueue
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"sless/internal/backend/queue"
 )
 
 // NATS answers "no message found" to any read that fails, such as one for which it cannot open a file.
@@ -14,45 +16,45 @@ import (
 var errUnreadable = errors.New("NATS has the record, but cannot read it")
 
 // last returns the newest record whose subject matches.
-func (s *session) last(ctx context.Context, table Table, subject string) (Record, error) {
+func (s *session) last(ctx context.Context, table queue.Table, subject string) (queue.Record, error) {
 	for range 3 { // the record may have been written just after a read
 		r, err := recordOf(s.streams[table].GetLastMsgForSubject(ctx, subject))
-		if !errors.Is(err, ErrNotFound) {
+		if !errors.Is(err, queue.ErrNotFound) {
 			return r, err
 		}
 		indexed, err := s.isIndexed(ctx, table, subject)
 		if err != nil {
-			return Record{}, err
+			return queue.Record{}, err
 		}
 		if !indexed {
-			return Record{}, ErrNotFound
+			return queue.Record{}, queue.ErrNotFound
 		}
 	}
-	return Record{}, errUnreadable
+	return queue.Record{}, errUnreadable
 }
 
 // next returns the first record whose subject matches and whose version is above the given one.
-func (s *session) next(ctx context.Context, table Table, subject string, after uint64) (Record, error) {
+func (s *session) next(ctx context.Context, table queue.Table, subject string, after uint64) (queue.Record, error) {
 	for seen := uint64(0); ; {
 		r, err := recordOf(s.streams[table].GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject)))
-		if !errors.Is(err, ErrNotFound) {
+		if !errors.Is(err, queue.ErrNotFound) {
 			return r, err
 		}
 		newest, err := s.last(ctx, table, subject)
 		switch {
 		case err != nil:
-			return Record{}, err
+			return queue.Record{}, err
 		case newest.Version <= after:
-			return Record{}, ErrNotFound
+			return queue.Record{}, queue.ErrNotFound
 		case newest.Version == seen: // it was there before and after the read
-			return Record{}, errUnreadable
+			return queue.Record{}, errUnreadable
 		}
 		seen = newest.Version
 	}
 }
 
 // isIndexed does not use the Info method of the shared stream, which is not safe for concurrent use.
-func (s *session) isIndexed(ctx context.Context, table Table, subject string) (bool, error) {
+func (s *session) isIndexed(ctx context.Context, table queue.Table, subject string) (bool, error) {
 	request, _ := json.Marshal(map[string]string{"subjects_filter": subject}) // text always encodes
 	name := s.streams[table].CachedInfo().Config.Name
 	reply, err := s.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+name, request)
