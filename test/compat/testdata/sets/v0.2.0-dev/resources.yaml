@@ -1,22 +1,22 @@
 apiVersion: sless.internal/v1
 kind: Profile
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   generation: 1
   name: batch
-  uid: 38718033-3153-446c-939c-ec7f094080fe
+  uid: 52424ef1-f492-4bd1-9845-085b763a1775
 spec:
   nodeSelector:
     pool: batch
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -31,11 +31,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Policy
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   generation: 1
   name: default
   namespace: default
-  uid: f80fd147-b613-4728-8214-9106c384c5a3
+  uid: c455d759-fbef-42db-9fd3-92e9ad4893fe
 spec:
   allowHosts:
   - '*.corp.internal'
@@ -47,13 +47,13 @@ spec:
     functions: 50
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -74,10 +74,10 @@ status:
 apiVersion: sless.internal/v1
 kind: Binding
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   generation: 1
   name: developers
-  uid: 5f05cbc5-5519-42c9-9a45-3050d4f036d3
+  uid: 00dac2ae-3a1b-4c2d-bc97-1de5766456aa
 spec:
   audience: sless
   claims:
@@ -88,13 +88,13 @@ spec:
   role: deployer
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -106,25 +106,25 @@ status:
 apiVersion: sless.internal/v1
 kind: Secret
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: database
   namespace: default
-  uid: 62d66af3-3c67-47ea-8a52-100514a5d82a
+  uid: 0ccaee44-312d-49cb-bc25-71f950dc2c86
 spec:
-  storedID: 1-wbg4kgievqml
+  storedID: 1-ckfx5nfgyqw2
 status:
-  activeID: 1-wbg4kgievqml
+  activeID: 1-ckfx5nfgyqw2
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -140,25 +140,25 @@ status:
 apiVersion: sless.internal/v1
 kind: DNSServer
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: main
   namespace: default
-  uid: 57985f89-ddc9-4bbd-978a-b34c7abcc3b9
+  uid: 5baac535-957c-4efa-8afa-d963e7828145
 spec:
   serviceType: ClusterIP
 status:
-  address: 127.0.0.1:33185
+  address: 127.0.0.1:44969
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -170,26 +170,26 @@ status:
 apiVersion: sless.internal/v1
 kind: DNSZone
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: corp
   namespace: default
-  uid: 6aa3c62d-44ca-4f52-826e-5cab50d76665
+  uid: a8bd0ce3-b577-4148-b205-c7cf3b60792c
 spec:
   domain: corp.internal
   server: main
   ttl: 60
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -199,18 +199,18 @@ status:
   observedGeneration: 1
   phase: Ready
   records: 1
-  serial: 1798715674
+  serial: 1798724398
 ---
 apiVersion: sless.internal/v1
 kind: DNSRecord
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: db
   namespace: default
-  uid: 0d4ba8de-0270-4246-80ed-52039c9d2e22
+  uid: c302c257-1610-40b8-bff7-a96710a8a79b
 spec:
   host: db
   type: A
@@ -219,13 +219,13 @@ spec:
   zone: corp
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -238,25 +238,25 @@ status:
 apiVersion: sless.internal/v1
 kind: Storage
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: disk
   namespace: default
-  uid: 52f1a6b3-835c-4bcb-98ca-b94d8aa51ee8
+  uid: 7816e920-3ed1-4e68-a357-f7b54f421d3a
 spec:
   sizeMB: 16
   type: volume
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -271,24 +271,24 @@ kind: Peer
 metadata:
   annotations:
     sless.internal/approval: DhweF3hz1tufFedNcMbiT2gEL_jf8CCY2BaSMPjn2_M
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   generation: 1
   name: lyon
   namespace: default
-  uid: 1cb0121f-2b61-4451-a018-ee27e5206093
+  uid: 32a63413-fcd5-44cd-a4de-eead618dc58f
 spec:
   endpoint: https://sless.lyon.invalid
   secret: database
   timeoutSec: 300
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -300,11 +300,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Workflow
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: nightly
   namespace: default
-  uid: 6d6243d6-0576-4a0e-9b3c-704f945c805b
+  uid: bcaa9ba2-f9a2-4be8-b7ca-d8bb5f4973d0
 spec:
   steps:
     ask:
@@ -325,13 +325,13 @@ spec:
   timeoutSec: 86400
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -344,11 +344,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Workflow
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: read
   namespace: default
-  uid: 7c9706be-6ba7-4099-a78b-1f86e519f82c
+  uid: 9883dfb6-8eb0-4950-827b-28847c52c097
 spec:
   steps:
     default:
@@ -367,13 +367,13 @@ spec:
   timeoutSec: 86400
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -386,11 +386,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Workflow
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: write
   namespace: default
-  uid: 3e1cbe18-01f8-4c89-9ac3-e3c04429464c
+  uid: 17e1b307-dc0d-4763-a21e-7d9b0bc4f64a
 spec:
   steps:
     write:
@@ -405,13 +405,13 @@ spec:
   timeoutSec: 86400
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -424,13 +424,13 @@ status:
 apiVersion: sless.internal/v1
 kind: Function
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: api
   namespace: default
-  uid: 5b4e6fce-b890-4925-a759-617bbbf006a3
+  uid: 26bc5d5e-b705-4711-9843-485e28367844
 spec:
   code: sha256:7eda3835ba459e3feb9e41f5dd170e35f82effd121ccc0040219327b7120d45f
   concurrency: 1
@@ -448,13 +448,13 @@ spec:
   timeoutSec: 30
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -466,11 +466,11 @@ status:
   phase: Ready
   revision: 1
   serving:
-    id: dac8dec07829
+    id: 7305e99529a3
     origin:
       tools: sha256:f528f817359f839a8ff64f87f2756c4a34ba18349ce0ad48d40d30fe22b36e0a
     secrets:
-      database: 1-wbg4kgievqml
+      database: 1-ckfx5nfgyqw2
     spec:
       code: sha256:7eda3835ba459e3feb9e41f5dd170e35f82effd121ccc0040219327b7120d45f
       concurrency: 1
@@ -493,13 +493,13 @@ status:
 apiVersion: sless.internal/v1
 kind: Function
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   finalizers:
   - sless.internal/cleanup
   generation: 3
   name: old-nodejs
   namespace: default
-  uid: 72bef446-e3e1-4b3d-919a-6dda39b4ed0e
+  uid: 9e63c362-68e9-4277-8768-c444e20b9451
 spec:
   concurrency: 64
   entrypoint: handler.handle
@@ -514,19 +514,19 @@ spec:
   timeoutSec: 30
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:34Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: 'the handler did not load: the process ended (exit status 1)'
     observedGeneration: 3
     reason: LoadFailed
     status: "False"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:34Z"
+  - lastTransitionTime: "2026-12-31T13:39:59Z"
     message: 'the handler did not load: the process ended (exit status 1)'
     observedGeneration: 3
     reason: LoadFailed
     status: "True"
     type: Failed
-  - lastTransitionTime: "2026-12-31T11:14:34Z"
+  - lastTransitionTime: "2026-12-31T13:39:59Z"
     message: 'the handler did not load: the process ended (exit status 1)'
     observedGeneration: 3
     reason: LoadFailed
@@ -565,13 +565,13 @@ status:
 apiVersion: sless.internal/v1
 kind: Function
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   finalizers:
   - sless.internal/cleanup
   generation: 3
   name: old-python3
   namespace: default
-  uid: 0706ab66-0b7e-4fb7-afc7-84a2187c9b90
+  uid: 7f3686c1-5734-43fb-8b74-44e9fab86d36
 spec:
   concurrency: 1
   entrypoint: handler.handle
@@ -586,19 +586,19 @@ spec:
   timeoutSec: 30
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: 'the handler did not load: the process ended (exit status 1)'
     observedGeneration: 3
     reason: LoadFailed
     status: "False"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: 'the handler did not load: the process ended (exit status 1)'
     observedGeneration: 3
     reason: LoadFailed
     status: "True"
     type: Failed
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: 'the handler did not load: the process ended (exit status 1)'
     observedGeneration: 3
     reason: LoadFailed
@@ -641,13 +641,13 @@ status:
 apiVersion: sless.internal/v1
 kind: Function
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: shop
   namespace: default
-  uid: 2f8d60fc-3618-4704-b213-cc94d64f8d0f
+  uid: ff1a7640-bf3b-4550-a655-1e2ee22dd676
 spec:
   code: sha256:7eda3835ba459e3feb9e41f5dd170e35f82effd121ccc0040219327b7120d45f
   concurrency: 1
@@ -669,13 +669,13 @@ spec:
   timeoutSec: 30
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -716,11 +716,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Trigger
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: api
   namespace: default
-  uid: 75825c62-89be-4a2e-810b-1b84b3aa4c03
+  uid: 1edad34c-6e34-42a8-9cc4-8c61a2f56545
 spec:
   auth: none
   enabled: true
@@ -729,13 +729,13 @@ spec:
 status:
   active: true
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -750,11 +750,11 @@ kind: Trigger
 metadata:
   annotations:
     sless.internal/approval: opVEQp2bqcLPyaRW4-ZI_byAHSgPzoiQMkaBhHuLirw
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: order
   namespace: default
-  uid: 53650402-7927-424a-9195-d83cf7a88043
+  uid: 14071f41-62e6-48d2-a841-02c449d65887
 spec:
   auth: none
   enabled: true
@@ -770,13 +770,13 @@ spec:
 status:
   active: true
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -791,11 +791,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Trigger
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: orders
   namespace: default
-  uid: a2d14d67-0fba-4691-81cd-b36d1f88fbec
+  uid: f6c1e708-1df6-47b7-8c3f-4b1f6f20813b
 spec:
   enabled: true
   function: api
@@ -805,13 +805,13 @@ spec:
 status:
   active: true
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -823,11 +823,11 @@ status:
 apiVersion: sless.internal/v1
 kind: Trigger
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   generation: 1
   name: yearly
   namespace: default
-  uid: aaffd237-9620-466c-bd45-8eb41d47f93c
+  uid: 513e156b-bbdc-46c0-9bf7-51dbbcd83550
 spec:
   enabled: true
   eventJSON: '{}'
@@ -840,13 +840,13 @@ spec:
 status:
   active: true
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Ready
@@ -861,13 +861,13 @@ kind: Source
 metadata:
   annotations:
     sless.internal/approval: r6g2oPzLv4ov0iAY8VL_Ho4lkVI8ay6XK9TK17DX8Mc
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: orders
   namespace: default
-  uid: 580124cc-d62d-45e5-9594-5d1a699c9030
+  uid: 3b431c95-e089-4817-a173-ba5f1de8d7aa
 spec:
   enabled: false
   endpoint: amqps://rabbit.corp.invalid/shop
@@ -876,13 +876,13 @@ spec:
   type: rabbitmq
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: disabled
     observedGeneration: 1
     reason: Ready
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: disabled
     observedGeneration: 1
     reason: Ready
@@ -895,13 +895,13 @@ status:
 apiVersion: sless.internal/v1
 kind: FunctionJob
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:57Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: migrate
   namespace: default
-  uid: 772fe19b-642f-489a-b946-1001ce251800
+  uid: 0dc64c8e-8595-4d66-9243-afbaf6debbd7
 spec:
   code: sha256:7eda3835ba459e3feb9e41f5dd170e35f82effd121ccc0040219327b7120d45f
   entrypoint: handler.handle
@@ -915,15 +915,15 @@ status:
     origin:
       tools: sha256:f528f817359f839a8ff64f87f2756c4a34ba18349ce0ad48d40d30fe22b36e0a
     program: 2150570a787e421cc56017ee1578a588
-  completionTime: "2026-12-31T11:14:33Z"
+  completionTime: "2026-12-31T13:39:58Z"
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Succeeded
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:57Z"
     message: ""
     observedGeneration: 1
     reason: Succeeded
@@ -934,18 +934,18 @@ status:
   message: '"done"'
   observedGeneration: 1
   phase: Succeeded
-  startTime: "2026-12-31T11:14:33Z"
+  startTime: "2026-12-31T13:39:57Z"
 ---
 apiVersion: sless.internal/v1
 kind: WorkflowRun
 metadata:
-  creationTimestamp: "2026-12-31T11:14:34Z"
+  creationTimestamp: "2026-12-31T13:39:59Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: waiting
   namespace: default
-  uid: 5640ec71-1722-46dc-9a33-7f8ebbd29152
+  uid: 4122bd60-709f-4cc2-925d-1acd7770ac91
 spec:
   runID: 1
   workflow: nightly
@@ -953,19 +953,19 @@ status:
   approvals:
   - ask
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:34Z"
+  - lastTransitionTime: "2026-12-31T13:39:59Z"
     message: step ask is waiting for an approval
     observedGeneration: 1
     reason: WaitingForApproval
     status: "False"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:34Z"
+  - lastTransitionTime: "2026-12-31T13:39:59Z"
     message: step ask is waiting for an approval
     observedGeneration: 1
     reason: WaitingForApproval
     status: "False"
     type: Failed
-  - lastTransitionTime: "2026-12-31T11:14:34Z"
+  - lastTransitionTime: "2026-12-31T13:39:59Z"
     message: step ask is waiting for an approval
     observedGeneration: 1
     reason: WaitingForApproval
@@ -976,59 +976,59 @@ status:
   observedGeneration: 1
   phase: Running
   progress: 3/5
-  startTime: "2026-12-31T11:14:34Z"
+  startTime: "2026-12-31T13:39:59Z"
   steps:
     ask:
       attempts: 1
       message: waiting for an approval
       phase: Waiting
       reason: WaitingForApproval
-      startTime: "2026-12-31T11:14:34Z"
+      startTime: "2026-12-31T13:39:59Z"
     each:
       attempts: 1
-      completionTime: "2026-12-31T11:14:34Z"
+      completionTime: "2026-12-31T13:39:59Z"
       phase: Succeeded
-      startTime: "2026-12-31T11:14:34Z"
+      startTime: "2026-12-31T13:39:59Z"
     each[0]:
       attempts: 1
-      completionTime: "2026-12-31T11:14:34Z"
+      completionTime: "2026-12-31T13:39:59Z"
       phase: Succeeded
-      startTime: "2026-12-31T11:14:34Z"
+      startTime: "2026-12-31T13:39:59Z"
     each[1]:
       attempts: 1
-      completionTime: "2026-12-31T11:14:34Z"
+      completionTime: "2026-12-31T13:39:59Z"
       phase: Succeeded
-      startTime: "2026-12-31T11:14:34Z"
+      startTime: "2026-12-31T13:39:59Z"
     last:
       phase: Pending
     skipped:
-      completionTime: "2026-12-31T11:14:34Z"
+      completionTime: "2026-12-31T13:39:59Z"
       message: 'not run: its when is false'
       phase: Skipped
 ---
 apiVersion: sless.internal/v1
 kind: WorkflowRun
 metadata:
-  creationTimestamp: "2026-12-31T11:14:33Z"
+  creationTimestamp: "2026-12-31T13:39:58Z"
   finalizers:
   - sless.internal/cleanup
   generation: 1
   name: write
   namespace: default
-  uid: dbf1a5c8-24d3-42bb-a1d7-686b70b089e2
+  uid: 56db8e27-c60a-4545-8612-ac0ade5c9bc7
 spec:
   runID: 1
   workflow: write
 status:
-  completionTime: "2026-12-31T11:14:33Z"
+  completionTime: "2026-12-31T13:39:58Z"
   conditions:
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Succeeded
     status: "True"
     type: Ready
-  - lastTransitionTime: "2026-12-31T11:14:33Z"
+  - lastTransitionTime: "2026-12-31T13:39:58Z"
     message: ""
     observedGeneration: 1
     reason: Succeeded
@@ -1039,10 +1039,10 @@ status:
   observedGeneration: 1
   phase: Succeeded
   progress: 1/1
-  startTime: "2026-12-31T11:14:33Z"
+  startTime: "2026-12-31T13:39:58Z"
   steps:
     write:
       attempts: 1
-      completionTime: "2026-12-31T11:14:33Z"
+      completionTime: "2026-12-31T13:39:58Z"
       phase: Succeeded
-      startTime: "2026-12-31T11:14:33Z"
+      startTime: "2026-12-31T13:39:58Z"
