@@ -285,7 +285,7 @@ func (b *Bus) succeed(ctx context.Context, r *record, result []byte, now time.Ti
 // keepAsDeadLetter removes the open record only once the failure's own event is stored.
 func (b *Bus) keepAsDeadLetter(ctx context.Context, r *record, now time.Time) (verdict, error) {
 	r.CompletionTime = new(metav1.NewTime(now))
-	if err := b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Set(ctx, queue.Dead, r.encode()) }); err != nil {
+	if err := b.writeInTurn(ctx, r, func() error { return b.config.Queue.Set(ctx, queue.Dead, r.encode()) }); err != nil {
 		return verdict{}, err
 	}
 	b.deadLetters.WithLabelValues(r.Namespace).Inc()

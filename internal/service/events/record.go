@@ -145,7 +145,7 @@ func (b *Bus) findAnywhere(ctx context.Context, key queue.Key) (*record, error) 
 
 // save stores an open record, unless it has changed since it was read.
 func (b *Bus) save(ctx context.Context, r *record) error {
-	return b.inTurn(ctx, r.Namespace, func() error {
+	return b.writeInTurn(ctx, r, func() error {
 		version, err := b.config.Queue.Swap(ctx, queue.Open, r.encode())
 		if err == nil {
 			r.version = version
@@ -161,7 +161,7 @@ func (b *Bus) remove(ctx context.Context, table queue.Table, r *record) error {
 // moveToDone stores a record that has ended in place of its open one.
 func (b *Bus) moveToDone(ctx context.Context, r *record) error {
 	defer b.resultsAdded.Store(true)
-	return b.inTurn(ctx, r.Namespace, func() error { return b.config.Queue.Move(ctx, queue.Open, queue.Done, r.encode()) })
+	return b.writeInTurn(ctx, r, func() error { return b.config.Queue.Move(ctx, queue.Open, queue.Done, r.encode()) })
 }
 
 func (b *Bus) setPayload(ctx context.Context, r *record, payload []byte) error {

@@ -14,6 +14,8 @@ const (
 	deliveryBytes, minDeliveryBytes = 256 << 20, 256 << 10
 	// defaultQueueRequests suits a NATS that is reached over a network.
 	defaultQueueRequests = 64
+	// sharedBytesPerSecond bounds the payloads that are written while RequestLimits.Shared holds. Each costs CPU as JSON too.
+	sharedBytesPerSecond = 16 << 20
 	// maxTurnWait is how long a request waits for its turn. During an outage, all then fail together and not one after another.
 	maxTurnWait = 2 * time.Second
 )
@@ -41,18 +43,34 @@ func (b *Bus) weigh(namespace string) int64 {
 // inTurn makes a request to the queue once it is the namespace's turn. The queue writes in the order
 // of arrival, so a namespace that sent all of its requests at once would put everybody else's behind them.
 func (b *Bus) inTurn(ctx context.Context, namespace string, request func() error) error {
-	weight := b.weigh(namespace)
-	if release, granted := b.requests.TryAcquire(namespace, weight); granted {
+	defer b.awaitTurn(ctx, namespace, b.weigh(namespace))()
+	return request()
+}
+
+// writeInTurn is inTurn for a write of a record. While several namespaces are at work,
+// a large one keeps its turn for a while after it has returned, which holds all writes to sharedBytesPerSecond.
+func (b *Bus) writeInTurn(ctx context.Context, r *record, write func() error) error {
+	weight := b.weigh(r.Namespace)
+	release := b.awaitTurn(ctx, r.Namespace, weight)
+	rest := time.Duration(b.config.QueueRequests.Shared*int64(len(r.inline))) * time.Second / sharedBytesPerSecond
+	if weight > 1 && rest >= time.Millisecond {
+		defer time.AfterFunc(rest, release)
+	} else {
 		defer release()
-		return request()
+	}
+	return write()
+}
+
+func (b *Bus) awaitTurn(ctx context.Context, namespace string, weight int64) (release func()) {
+	if release, granted := b.requests.TryAcquire(namespace, weight); granted {
+		return release
 	}
 	limited, cancel := context.WithTimeout(ctx, maxTurnWait)
-	release, err := b.requests.Acquire(limited, namespace, weight)
-	cancel()
-	if err == nil {
-		defer release()
+	defer cancel()
+	if release, err := b.requests.Acquire(limited, namespace, weight); err == nil {
+		return release
 	}
-	return request()
+	return func() {}
 }
 
 // awaitDelivery waits for the memory of a delivery to a function. One small delivery to each function
