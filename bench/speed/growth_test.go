@@ -186,8 +186,10 @@ func mebibytes(pid int, file, field string) float64 { return numbers(pid, file, 
 func cpuSeconds(pids []int) (seconds float64) {
 	const firstTime, ticks = 11, 100 // of the fields after the name, see proc_pid_stat(5)
 	for _, pid := range pids {
-		for _, spent := range numbers(pid, "stat", ") ")[firstTime : firstTime+4] {
-			seconds += spent / ticks
+		if fields := numbers(pid, "stat", ") "); len(fields) > 0 { // else its parent has its time
+			for _, spent := range fields[firstTime : firstTime+4] {
+				seconds += spent / ticks
+			}
 		}
 	}
 	return seconds
