@@ -26,19 +26,13 @@ func testCluster(t testing.TB) *harness.Installation {
 
 func TestKubernetesChain(t *testing.T) {
 	const steps = 20
+	i := testCluster(t)
 	got := interleave(slowRounds(), map[string]func() float64{
-		"native": chain(t, &startServer(t).Installation, steps),
-		"argo":   chain(t, testCluster(t), steps),
+		"native": chain(t, &startServer(t).Installation, steps), "argo": chain(t, i, steps), "call": callChain(t, i, steps),
 	})
 	faster := got["argo"].over(got["native"])
 	report(t, "20-step chain of no-op steps", got["native"].show(" ms"), "Argo: "+got["argo"].show(" ms"), figure(faster)+"× faster", goal{least: 100}.judge(faster))
-}
-
-func TestKubernetesCallStep(t *testing.T) {
-	const steps = 10
-	i := testCluster(t)
-	got := interleave(slowRounds(), map[string]func() float64{"call": callChain(t, i, steps), "pod": chain(t, i, steps)})
-	compare(t, "a chain of 10 `call` steps on Kubernetes", " ms", got["call"], "steps in Argo's pods", got["pod"], goal{most: 0.2})
+	compare(t, "a chain of 20 `call` steps on Kubernetes", " ms", got["call"], "steps in Argo's pods", got["argo"], goal{most: 0.2})
 }
 
 // podsOfCode are those in the namespace of workloads.
