@@ -56,14 +56,17 @@ func (v View) nextAlias(alias *Set) *Set {
 // refuseOneOf refuses the record of a loop that has the lowest priority. A wildcard is in a loop only because a name is
 // missing. That name may be about to be created, so the wildcard is chosen first and is Pending, not Failed.
 func (p *Plan) refuseOneOf(loop []*Set, position map[*Set]int, records []*Record) {
-	if i := slices.IndexFunc(loop, func(s *Set) bool { return strings.HasPrefix(s.Owner, "*.") }); i >= 0 {
+	byPriority := func(a, b *Set) int { return position[a] - position[b] }
+	wildcards := slices.DeleteFunc(slices.Clone(loop), func(s *Set) bool { return !strings.HasPrefix(s.Owner, "*.") })
+	if len(wildcards) > 0 {
+		i := slices.Index(loop, slices.MaxFunc(wildcards, byPriority))
 		missing := loop[(i+len(loop)-1)%len(loop)].Target()
 		p.refuse(records[position[loop[i]]], v1.Pending,
 			"%s does not exist, so this wildcard would answer for it and its CNAME would lead back to itself: create that record",
 			withoutDot(missing))
 		return
 	}
-	last := slices.MaxFunc(loop, func(a, b *Set) int { return position[a] - position[b] })
+	last := slices.MaxFunc(loop, byPriority)
 	from := slices.Index(loop, last)
 	var names []string
 	for i := range len(loop) + 1 {

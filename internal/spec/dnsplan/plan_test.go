@@ -101,6 +101,15 @@ func TestOnlyTheRecordsOverTheLimitAreRefused(t *testing.T) {
 	}
 }
 
+func TestAServedWildcardOutlastsOneThatMakesALoopWithIt(t *testing.T) {
+	t.Parallel()
+	served, added := record("r1", "corp", "*.b", "CNAME", "a"), record("r0", "corp", "*", "CNAME", "x.b.corp.internal")
+	planOf(served)
+	if p := planOf(served, added); served.Set == nil || p.Refused[added.ObjectKey()].Phase != v1.Pending {
+		t.Errorf("refused are %v", p.Refused)
+	}
+}
+
 func TestAnyRecordsMakeZonesThatLoadAndHaveNoLoop(t *testing.T) {
 	t.Parallel()
 	names := rapid.SampledFrom([]string{"@", "a", "b", "a.b", "*", "*.b", "a.lab", "a.corp.internal", "a.lab.corp.internal", "x.b.corp.internal"})
