@@ -69,7 +69,7 @@ func TestOneSlotGoesRound(t *testing.T) {
 	inWorld(t, 8192, 1, func(w *world) {
 		w.deploy("b/f", 1024, 1) // so b holds more memory
 		w.flood(20, func() { w.step("a", 1, lasting(time.Second)) })
-		w.within(2*time.Second, "b's step", func() { w.step("b", 1, instant) })
+		w.within(2*time.Second+atOnce, "b's step", func() { w.step("b", 1, instant) }) // after a's that runs, and one that has waited longer
 	})
 }
 
