@@ -67,7 +67,7 @@ func (b *Bus) Call(ctx context.Context, function v1.Key, m Message, retries int3
 		ID: m.id(v1.SourceAsync, function.Namespace, function.Name), Namespace: function.Namespace, Source: v1.SourceAsync,
 		Function: function.Name, Retries: retries,
 	}}
-	if err := b.backlogs.admit(function); err != nil {
+	if err := b.admit(ctx, function); err != nil {
 		return "", err
 	}
 	return r.ID, b.add(ctx, r, m)
@@ -108,7 +108,7 @@ func (b *Bus) fanOut(ctx context.Context, namespace string, chain []string, m Me
 			continue
 		}
 		// The report of a failure has no sender who could try again.
-		if err := b.backlogs.admit(t.TargetKey()); err != nil && !isOwn(subject) {
+		if err := b.admit(ctx, t.TargetKey()); err != nil && !isOwn(subject) {
 			return receipt, err
 		}
 		records = append(records, r)

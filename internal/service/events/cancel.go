@@ -25,7 +25,7 @@ func (b *Bus) Cancel(ctx context.Context, namespace, id string) (v1.Invocation, 
 		switch {
 		case err != nil:
 			return v1.Invocation{}, err
-		case r == nil:
+		case r == nil || r.isDiscarded():
 			return v1.Invocation{}, errNoInvocation(key)
 		case r.Phase == v1.Cancelled:
 			return r.Invocation, nil

@@ -59,7 +59,7 @@ func (b *Bus) fireAt(ctx context.Context, t *v1.Trigger, due time.Time) error {
 			return nil
 		}
 	}
-	if full := b.backlogs.admit(t.TargetKey()); full != nil {
+	if full := b.admit(ctx, t.TargetKey()); full != nil {
 		t.Status.Message = fmt.Sprintf("skipped %s: %v", stamp, full)
 		return nil
 	}

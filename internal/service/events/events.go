@@ -77,6 +77,8 @@ type Bus struct {
 	deliveries, requests *capacity.Pool
 	results              resultLimits
 	resultsAdded         atomic.Bool
+	// informed is from when the notices of full backlogs can be relied on.
+	informed atomic.Pointer[time.Time]
 
 	deadLetters *prometheus.CounterVec
 	waiting     *prometheus.GaugeVec
@@ -102,6 +104,7 @@ func New(config Config) *Bus {
 		}, []string{"namespace", "name", "reason"}),
 	}
 	b.letters = newLetterCounts(b)
+	b.awaitNotices()
 	config.Metrics.MustRegister(b.deliveries, b.requests, b.letters)
 	b.stops = append(b.stops, config.Store.Watch(b.subscribers.changed))
 	if config.Queue != nil {
@@ -132,13 +135,19 @@ func (b *Bus) Run(ctx context.Context) {
 	}
 	d := newDispatcher(ctx, b)
 	defer d.wait()
+	b.informed.Store(new(time.Now().Add(time.Hour))) // a large queue takes a while to load
+	defer b.awaitNotices()
+	caughtUp := func() {
+		d.caughtUp()
+		b.awaitNotices()
+	}
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { every(ctx, time.Hour, "delete the blobs of past invocations", b.sweepBlobs) })
 	background.Go(func() { b.watchResumes(ctx) })
 	background.Go(func() { b.keepResults(ctx) })
 	for lastLogged := (time.Time{}); ctx.Err() == nil; timers.Sleep(ctx, 250*time.Millisecond) {
-		if err := b.config.Queue.Watch(ctx, d.seen, d.caughtUp); err != nil && time.Since(lastLogged) > time.Minute {
+		if err := b.config.Queue.Watch(ctx, d.seen, caughtUp); err != nil && time.Since(lastLogged) > time.Minute {
 			lastLogged = time.Now()
 			slog.Error("the queue cannot be followed, and will be tried again", "error", err)
 		}

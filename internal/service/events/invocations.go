@@ -45,7 +45,7 @@ func (b *Bus) Invocation(ctx context.Context, namespace, id string, wait time.Du
 		switch {
 		case err != nil:
 			return v1.Invocation{}, err
-		case r == nil:
+		case r == nil || r.isDiscarded():
 			return v1.Invocation{}, errNoInvocation(key)
 		case r.KeyOnly:
 			return v1.Invocation{}, errResultDeleted(r)
@@ -83,7 +83,7 @@ func (b *Bus) deadLetter(ctx context.Context, namespace, id string, upTo int64) 
 	other, err := b.find(ctx, key, queue.Open, queue.Done)
 	if err != nil {
 		return nil, nil, err
-	} else if other != nil {
+	} else if other != nil && !other.isDiscarded() {
 		return nil, nil, fault.Permanent(v1.ReasonConflict, "the invocation %s is no dead letter: it is %s", key.ID, other.Phase)
 	}
 	return nil, nil, fault.Permanent(v1.ReasonNotFound, "the namespace %s has no dead letter %s, or no longer", namespace, key.ID)
@@ -98,7 +98,7 @@ func (b *Bus) replay(ctx context.Context, namespace, id string, upTo int64) (v1.
 	for {
 		dead, left, err := b.deadLetter(ctx, namespace, id, upTo)
 		if err == nil {
-			err = b.backlogs.admit(dead.target())
+			err = b.admit(ctx, dead.target())
 		}
 		if err != nil {
 			return v1.Invocation{}, err
@@ -125,7 +125,7 @@ func (b *Bus) revive(ctx context.Context, dead, leftover *record, follows string
 	return r.Invocation, nil
 }
 
-// Discard deletes a dead letter.
+// Discard deletes a dead letter, but not its idempotency key.
 func (b *Bus) Discard(ctx context.Context, namespace, id string) error {
 	return b.discard(ctx, namespace, id, 0)
 }
@@ -138,5 +138,11 @@ func (b *Bus) discard(ctx context.Context, namespace, id string, upTo int64) err
 	if err != nil {
 		return err
 	}
-	return b.remove(ctx, queue.Dead, dead) // the sweep deletes its blob, which a concurrent replay may still need
+	// The sweep deletes its blob, which a concurrent replay may still need.
+	key := record{Invocation: dead.Invocation, Digest: dead.Digest, KeyOnly: true, version: dead.version}
+	if key.Digest == nil || b.hasExpired(&key) {
+		return b.remove(ctx, queue.Dead, dead)
+	}
+	defer b.resultsAdded.Store(true)
+	return b.inTurn(ctx, namespace, func() error { return b.config.Queue.Move(ctx, queue.Dead, queue.Done, key.encode()) })
 }

@@ -115,7 +115,7 @@ func (b *Bus) List(ctx context.Context, namespace string, q Query) (items []v1.I
 				continue
 			}
 			read++
-			if shown := r.shown(); q.matches(&shown) && !b.hasExpired(r) {
+			if shown := r.shown(); q.matches(&shown) && !b.hasExpired(r) && !r.isDiscarded() {
 				// One that has moved on since it was read is listed as it is now.
 				items = append(slices.DeleteFunc(items, func(i v1.Invocation) bool { return i.ID == r.ID }), shown)
 			}

@@ -1,7 +1,11 @@
 package events
 
 import (
+	"context"
+	"time"
+
 	v1 "sless/api/v1"
+	"sless/internal/backend/queue"
 	"sless/internal/service/quota"
 	"sless/internal/spec/fault"
 )
@@ -53,6 +57,33 @@ func (b *backlogs) admitToNamespace(target v1.Key) error {
 	if !limited || limit > 0 && !b.isAnnounced(wholeNamespace(target.Namespace)) {
 		return nil
 	}
+	return errOverQuota(target, limit)
+}
+
+// admit refuses an invocation of a target whose backlog is full, or whose namespace is at its quota.
+func (b *Bus) admit(ctx context.Context, target v1.Key) error {
+	if err := b.backlogs.admit(target); err != nil || time.Now().After(*b.informed.Load()) {
+		return err
+	}
+	limit, limited := b.backlogs.quota(target.Namespace)
+	if !limited || !b.mayHoldRecords() {
+		return nil
+	}
+	count := int64(0)
+	_ = b.config.Queue.Scan(ctx, queue.Open, target.Namespace, 0, func(queue.Summary) bool { // the write that follows meets any error
+		count++
+		return count < limit
+	})
+	if count >= limit {
+		return errOverQuota(target, limit)
+	}
+	return nil
+}
+
+// awaitNotices has quotas checked against the queue itself, until the notices of a dispatcher that has loaded must have arrived.
+func (b *Bus) awaitNotices() { b.informed.Store(new(time.Now().Add(noticeLife))) }
+
+func errOverQuota(target v1.Key, limit int64) error {
 	return fault.Transient(v1.ReasonQuotaExceeded, "an invocation of %s would pass %s",
 		target, quota.Explain(target.Namespace, v1.QuotaInvocations, limit, "try again when some have ended"))
 }

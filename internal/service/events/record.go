@@ -37,7 +37,7 @@ type record struct {
 	Chain []string `json:"chain,omitempty"`
 	// Digest is the hash of the event. It tells a repeated request from a different one with the same idempotency key.
 	Digest []byte `json:"digest,omitempty"`
-	// KeyOnly is true for a record in Done that has lost its result, and is kept for its idempotency key.
+	// KeyOnly is true for a record in Done that has lost its result or was a dead letter, and is kept for its idempotency key.
 	KeyOnly bool `json:"keyOnly,omitempty"`
 	// Failures counts the attempts that use up retries. One that a crash of the server cut short does not.
 	Failures int32 `json:"failures,omitempty"`
@@ -88,6 +88,9 @@ func (r *record) shown() v1.Invocation {
 	}
 	return invocation
 }
+
+// isDiscarded is true for what is left of a dead letter that had an idempotency key.
+func (r *record) isDiscarded() bool { return r.KeyOnly && r.Phase == v1.Failed }
 
 func (r *record) sequence() int64 { return int64(r.version) } //nolint:gosec // no queue has had that many writes
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "sless/api/v1"
 	"sless/internal/backend/queue"
 	"sless/internal/spec/fault"
@@ -77,5 +79,37 @@ func TestANamespaceWhoseKeysFillItsShareIsRefusedNewOnes(t *testing.T) {
 	}
 	if i, err := b.Invocation(t.Context(), "b", finish(t, b, "b", "new", "1"), time.Minute); err != nil || i.Phase != v1.Succeeded {
 		t.Errorf("another namespace's call is %+v (error: %v)", i, err)
+	}
+}
+
+func TestADiscardedDeadLetterKeepsItsKey(t *testing.T) {
+	t.Parallel()
+	b, ctx := newBus(t, &handlers{}), t.Context()
+	send := func(event string) (string, error) {
+		return b.Call(ctx, function("f"), Message{Event: []byte(event), Key: "k"}, 0)
+	}
+	id, err := send("1")
+	check(t, err)
+	r, err := b.get(ctx, queue.Open, queue.Key{Namespace: "a", ID: id})
+	check(t, err)
+	r.Phase, r.CompletionTime = v1.Failed, new(metav1.Now())
+	check(t, b.config.Queue.Move(ctx, queue.Open, queue.Dead, r.encode()))
+	check(t, b.Discard(ctx, "a", id))
+
+	if again, err := send("1"); again != id || err != nil {
+		t.Errorf("a repeat gives %s and %v", again, err)
+	}
+	if _, err := send("2"); fault.ReasonOf(err) != v1.ReasonIdempotencyKeyReused {
+		t.Errorf("another event gives %v", err)
+	}
+	if listed, _, err := b.List(ctx, "a", Query{Limit: 10}); len(listed) > 0 || err != nil {
+		t.Errorf("the list is %v (error: %v)", listed, err)
+	}
+	_, errShown := b.Invocation(ctx, "a", id, 0)
+	_, errReplayed := b.Replay(ctx, "a", id)
+	for _, err := range []error{errShown, errReplayed, b.Discard(ctx, "a", id)} {
+		if fault.ReasonOf(err) != v1.ReasonNotFound {
+			t.Errorf("got %v, want that it is not found", err)
+		}
 	}
 }
