@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"encoding/json"
 	"os"
 	"slices"
 
@@ -45,9 +44,7 @@ func (e *Early) take(spec sandbox.Spec) (*shim, error) {
 	if !fits {
 		return nil, errNoSpare
 	}
-	meta, _ := json.Marshal(load) // text always has a JSON form
-	frame := wire.Frame{Kind: wire.KindLoad, Meta: meta}.AppendTo(nil)
-	if _, err := frame.WriteTo(e.shim.socket); err != nil {
+	if err := e.shim.sendLoad(load); err != nil {
 		return nil, err
 	}
 	taken := e.shim
@@ -61,6 +58,6 @@ func remainder(started, whole sandbox.Spec) (_ wire.Load, fits bool) {
 	if started.MemoryMB != whole.MemoryMB || !begins(whole.Args, started.Args) || !begins(whole.Env, started.Env) {
 		return wire.Load{}, false
 	}
-	load := wire.Load{Args: whole.Args[len(started.Args):], Env: whole.Env[len(started.Env):], Dir: whole.Dir}
+	load := Common{Args: len(started.Args), Env: len(started.Env)}.loadOf(whole)
 	return load, !slices.ContainsFunc(load.Env, language.ReadAtStart)
 }

@@ -31,7 +31,7 @@ func (p *Parent) take(config Config) (*shim, error) {
 	p.shim = nil
 	s.process.SetNetwork(config.Sandbox.Network)
 	config.Launcher.SetCPUShare(s.process.CPUWeight(), 1)
-	if err := s.sendLoad(config.Sandbox, *config.Common); err != nil {
+	if err := s.sendLoad(config.Common.loadOf(config.Sandbox)); err != nil {
 		s.discard()
 		return nil, err
 	}

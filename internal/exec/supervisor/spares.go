@@ -115,11 +115,15 @@ func (s *shim) assign(spec sandbox.Spec, common Common) error {
 	if err := s.process.Assign(spec); err != nil {
 		return err
 	}
-	return s.sendLoad(spec, common)
+	return s.sendLoad(common.loadOf(spec))
 }
 
-func (s *shim) sendLoad(spec sandbox.Spec, common Common) error {
-	load := wire.Load{Args: spec.Args[common.Args:], Env: spec.Env[common.Env:], Dir: spec.Dir, Forks: spec.Forks}
+// loadOf returns what a shim that was started with the common part lacks of a spec.
+func (c Common) loadOf(spec sandbox.Spec) wire.Load {
+	return wire.Load{Args: spec.Args[c.Args:], Env: spec.Env[c.Env:], Dir: spec.Dir, Forks: spec.Forks}
+}
+
+func (s *shim) sendLoad(load wire.Load) error {
 	meta, _ := json.Marshal(load) // text always has a JSON form
 	frame := wire.Frame{Kind: wire.KindLoad, Meta: meta}.AppendTo(nil)
 	_, err := frame.WriteTo(s.socket)
