@@ -76,10 +76,11 @@ func replies(t *testing.T, address string, methods []string, requests string) (a
 		if err != nil {
 			return append(all, "no reply")
 		}
+		body, _ := io.ReadAll(reply.Body)
+		_ = reply.Body.Close()
 		if reply.Close && reply.Header.Get("Content-Type") != "text/plain" || reply.Close && reply.ContentLength > 5000 {
 			return append(all, reply.Status) // a reset may overtake the rest
 		}
-		body, _ := io.ReadAll(reply.Body)
 		_, dated := reply.Header["Date"]
 		reply.Header.Del("Date")
 		reply.Header.Del("Content-Length") // net/http sends a long body of unknown length in chunks

@@ -67,6 +67,7 @@ func (c client) want(t *testing.T, text string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer reply.Body.Close()
 	if got, err := io.ReadAll(reply.Body); err != nil || string(got) != text {
 		t.Fatalf("got %q (%v), want %q", got, err, text)
 	}
