@@ -44,7 +44,7 @@ func TestNamespacesShareGosStandardLibraryButCannotChangeIt(t *testing.T) {
 		[ ! -s entries ] || echo tried them all; exit 1`, v1.Failed)
 	harness.Shows(t, first.Status.Message, "tried them all")
 
-	second := run(`echo "compiled $(go build -trimpath -overlay "$TMPDIR/overlay.json" -v fmt 2>&1 | wc -l) packages"`, v1.Succeeded)
+	second := run(`echo "compiled $(go build -trimpath -gcflags=all=-dwarf=false -overlay "$TMPDIR/overlay.json" -v fmt 2>&1 | wc -l) packages"`, v1.Succeeded)
 	if log := awaitLogOf(t, second, "has run"); !strings.Contains(log, "compiled 0 packages") || strings.Contains(log, "standard library") {
 		t.Errorf("a second namespace compiled the standard library:\n%s", log)
 	}
