@@ -66,11 +66,7 @@ func (g *Gateway) Handler(next http.Handler) http.Handler {
 
 // IsBuffered reports whether a request is for a handler whose reply is sent whole, and so needs no more than package plainhttp.
 func (g *Gateway) IsBuffered(r *http.Request) bool {
-	route, ok := g.routes.match(r)
-	if !ok || route.miss != nil {
-		return false
-	}
-	p := g.pool(route.function)
+	p := g.pool(g.routes.functionOf(r))
 	return p != nil && !mayStream(p.currentType())
 }
 

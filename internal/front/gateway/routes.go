@@ -171,29 +171,58 @@ func removeFrom[K comparable](index map[K]map[v1.Key]route, group K, trigger v1.
 
 // match returns the request's route, and false if the request is not meant for a function.
 func (rs *routes) match(r *http.Request) (match, bool) {
-	// EscapedPath alone would turn %2F into a slash if the path also held a character that should have been escaped.
-	path := cmp.Or(r.URL.RawPath, r.URL.EscapedPath())
+	path := sentPath(r)
 	rs.mu.RLock()
 	defer rs.mu.RUnlock()
-	if len(rs.byHost) > 0 {
-		if host := rs.byHost[nameOf(r.Host)]; host != nil {
-			m := match{path: path, changed: rs.changed}
-			host.match(r, &m)
-			return m, true
-		}
+	if host := rs.hostOf(r); host != nil {
+		m := match{path: path, changed: rs.changed}
+		host.match(r, &m)
+		return m, true
 	}
-	rest, ok := strings.CutPrefix(path, v1.FunctionPath)
+	function, rest, ok := cutFunction(path)
 	if !ok {
 		return match{}, false
 	}
-	namespace, rest, _ := strings.Cut(rest, "/")
-	name, rest, _ := strings.Cut(rest, "/")
 	return match{
-		route:   rs.shared(v1.Key{Kind: v1.KindFunction, Namespace: namespace, Name: name}, r),
-		base:    path[:min(len(path), len(v1.FunctionPath)+len(namespace)+1+len(name))],
+		route:   rs.shared(function, r),
+		base:    path[:min(len(path), len(v1.FunctionPath)+len(function.Namespace)+1+len(function.Name))],
 		path:    "/" + rest,
 		changed: rs.changed,
 	}, true
+}
+
+// functionOf returns the function that a request is meant for, or the zero key. It is quicker than match, which may still refuse the request.
+func (rs *routes) functionOf(r *http.Request) (function v1.Key) {
+	rs.mu.RLock()
+	defer rs.mu.RUnlock()
+	if host := rs.hostOf(r); host == nil {
+		function, _, _ = cutFunction(sentPath(r))
+	} else if found := host.find(r.Method, httproute.Split(sentPath(r))); found != nil {
+		function = found.function
+	}
+	return function
+}
+
+// hostOf returns nil unless the request's host has routes. It needs rs.mu.
+func (rs *routes) hostOf(r *http.Request) *hostRoutes {
+	if len(rs.byHost) == 0 {
+		return nil
+	}
+	return rs.byHost[nameOf(r.Host)]
+}
+
+// sentPath is needed since EscapedPath alone would turn %2F into a slash if the path also held a character that should have been escaped.
+func sentPath(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
+
+// cutFunction returns the function whose plain URL a path begins with, and what follows the next slash.
+func cutFunction(path string) (function v1.Key, rest string, ok bool) {
+	rest, ok = strings.CutPrefix(path, v1.FunctionPath)
+	if !ok {
+		return v1.Key{}, "", false
+	}
+	namespace, rest, _ := strings.Cut(rest, "/")
+	name, rest, _ := strings.Cut(rest, "/")
+	return v1.Key{Kind: v1.KindFunction, Namespace: namespace, Name: name}, rest, true
 }
 
 // nameOf returns the name or the address in a Host header.

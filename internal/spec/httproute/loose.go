@@ -7,6 +7,7 @@ import "strings"
 // Loosen returns a path as an app may read it: with escaped slashes and backslashes as separators, and without empty
 // segments and ;parameters. climbs is true if it has a segment . or .. then.
 func Loosen(path []string) (loose []string, climbs bool) {
+	loose = make([]string, 0, len(path))
 	for _, segment := range path {
 		for part := range strings.FieldsFuncSeq(segment, func(r rune) bool { return r == '/' || r == '\\' }) {
 			part, _, _ = strings.Cut(part, ";")
