@@ -213,7 +213,7 @@ func TestBesideEarlierBulk(t *testing.T) {
 			}
 			faster := seconds[1].over(seconds[0])
 			report(t, figure(float64(subject.size))+" "+subject.name, seconds[0].show(" s"), "the earlier version: "+seconds[1].show(" s"),
-				figure(faster)+"× faster", goal{least: subject.faster}.judge(faster))
+				figure(faster)+"× as fast", goal{least: subject.faster}.judge(faster))
 		})
 	}
 }

@@ -31,7 +31,7 @@ func TestKubernetesChain(t *testing.T) {
 		"native": chain(t, &startServer(t).Installation, steps), "argo": chain(t, i, steps), "call": callChain(t, i, steps),
 	})
 	faster := got["argo"].over(got["native"])
-	report(t, "20-step chain of no-op steps", got["native"].show(" ms"), "Argo: "+got["argo"].show(" ms"), figure(faster)+"× faster", goal{least: 100}.judge(faster))
+	report(t, "a chain of 20 `function` steps on one machine", got["native"].show(" ms"), "Argo: "+got["argo"].show(" ms"), figure(faster)+"× as fast", goal{least: 100}.judge(faster))
 	compare(t, "a chain of 20 `call` steps on Kubernetes", " ms", got["call"], "steps in Argo's pods", got["argo"], goal{most: 0.2})
 }
 
