@@ -62,30 +62,68 @@ func TestDrainingEachNodeFailsNoCallToAFunctionWithTwoInstances(t *testing.T) {
 	t.Logf("%d calls were answered while %d of the function's pods were evicted", calls, evicted)
 }
 
+// allowNodes gives a namespace a profile for each node, and returns their names.
+func allowNodes(t *testing.T, i *harness.Installation, namespace string, nodes ...string) []string {
+	t.Helper()
+	policy := v1.PolicyKey(namespace).New().(*v1.Policy)
+	for _, node := range nodes {
+		profile := v1.ProfileKey(harness.Name(t)).New().(*v1.Profile)
+		profile.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
+		policy.Spec.Profiles = append(policy.Spec.Profiles, harness.Apply(t, i, profile, v1.Ready).Name)
+	}
+	return harness.Apply(t, i, policy, v1.Ready).Spec.Profiles
+}
+
+// during gives a part of the test cluster one order before f, and another after it.
+func during(t *testing.T, part, begin, end string, f func()) {
+	t.Helper()
+	order := func(verb string) {
+		if out, err := exec.Command(harness.Tool(t, "cluster"), verb, part).CombinedOutput(); err != nil {
+			t.Errorf("cluster %s %s: %v: %s", verb, part, err, out)
+		}
+	}
+	order(begin)
+	defer order(end)
+	f()
+}
+
 func TestAJobOnANodeThatIsCutOffSaysSoAndThenEnds(t *testing.T) {
 	i, namespace, node := harness.Shared(t), harness.Name(t), harness.Nodes(t)[2]
-	gate, profile, policy := harness.NewGate(t, i), v1.ProfileKey(namespace).New().(*v1.Profile), v1.PolicyKey(namespace).New().(*v1.Policy)
-	profile.Spec.NodeSelector, policy.Spec.Profiles = map[string]string{corev1.LabelHostname: node}, []string{profile.Name}
-	harness.Apply(t, i, profile, v1.Ready)
-	harness.Apply(t, i, policy, v1.Ready)
+	gate, profiles := harness.NewGate(t, i), allowNodes(t, i, namespace, node)
 	j := job(namespace, fmt.Sprintf("import socket\ndef handle(event): socket.create_connection((%q, %d)).recv(1)", gate.Host, gate.Port))
-	j.Spec.Profile, j.Spec.TimeoutSec = profile.Name, int32(harness.Timeout.Seconds())
+	j.Spec.Profile, j.Spec.TimeoutSec = profiles[0], int32(harness.Timeout.Seconds())
 	j = harness.Put(t, i, j)
 	release := gate.Arrival(t)
 	kubectl(t, "", of(j, "wait", "pods", "--for=condition=Ready", "--timeout="+harness.Timeout.String())...)
-	order := func(verb string) {
-		if out, err := exec.Command(harness.Tool(t, "cluster"), verb, node).CombinedOutput(); err != nil {
-			t.Errorf("cluster %s: %v: %s", verb, err, out)
-		}
-	}
-	func() {
-		order("disconnect")
-		defer order("connect")
-		says(t, j, "its node "+node+" does not answer")
-	}()
+	during(t, node, "disconnect", "connect", func() { says(t, j, "its node "+node+" does not answer") })
 	release()
 	harness.Await(t, i, j, v1.Succeeded)
 	kubectl(t, "", "wait", "--for=condition=Ready", "node/"+node, "--timeout="+harness.Timeout.String())
+	replicas(t)
+}
+
+// The second step's image is on another node alone, so its pod stops after Argo's init container while the registry is down.
+func TestAStepWhoseNodeRestartsAsItStartsGetsAnotherPod(t *testing.T) {
+	i, namespace, nodes := harness.Shared(t), harness.Name(t), harness.Nodes(t)
+	gate, profiles := harness.NewGate(t, i), allowNodes(t, i, namespace, nodes[1], nodes[2])
+	late := function(namespace, returning(namespace))
+	late.Spec.Profile = profiles[0]
+	declare(t, i, namespace, "late", late)
+	declare(t, i, namespace, "step", harness.StepFunction())
+	declare(t, i, namespace, "w", harness.Workflow(t, `
+steps:
+  hold: {function: step, profile: $PROFILE, env: {NAME: hold, GATE: "$GATE"}}
+  late: {function: late, profile: $PROFILE, after: [hold]}`, "$PROFILE", profiles[1], "$GATE", gate.Address()))
+	run := startRun(t, i, namespace, "w")
+	held := gate.Step(t, "hold")
+	during(t, "registry", "stop", "start", func() {
+		held.Succeed()
+		harness.Eventually(t, func() error {
+			return harness.Lacks(kubectl(t, "", "get", "pods", "--namespace=sless-fn-"+namespace), " ImagePullBackOff ")
+		})
+		during(t, nodes[2], "stop", "start", func() {})
+	})
+	harness.Shows(t, resultOf(t, i, run), namespace)
 	replicas(t)
 }
 

@@ -60,12 +60,14 @@ func (f *follower) pods(ctx context.Context) ([]corev1.Pod, error) {
 	return pods.Items, err
 }
 
-// dropStranded force-deletes the terminating pods of a lost node. Argo considers their steps running until they are gone.
+// dropStranded force-deletes the terminating pods of a lost node, and abandoned pods. Argo waits for their steps until they are gone.
 func (f *follower) dropStranded(ctx context.Context) error {
 	pods, err := f.pods(ctx)
 	for _, pod := range pods {
-		if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 && kube.Ended(&pod, time.Now()) &&
-			pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		grace := pod.DeletionGracePeriodSeconds
+		onLostNode := grace != nil && *grace > 0 && kube.Ended(&pod, time.Now()) &&
+			pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+		if onLostNode || kube.Abandoned(&pod) {
 			dropping := f.Cluster.Delete(ctx, &pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 			if !apierrors.IsConflict(dropping) { // Argo has recreated it
 				err = errors.Join(err, client.IgnoreNotFound(dropping))
@@ -83,6 +85,9 @@ func (f *follower) applyWaiting(ctx context.Context, t *workflow.Task, n node, n
 	}
 	problem, waiting, busy := kube.Blocker{}, n.Message, time.Since(f.removed) < reuseTime
 	for _, pod := range pods {
+		if kube.Abandoned(&pod) { // dropStranded has it replaced
+			continue
+		}
 		if pod.Labels[taskLabel] == f.in.taskName(t) && pod.Status.Phase == corev1.PodPending {
 			problem = kube.PodBlocker(&pod)
 			waiting = problem.Text

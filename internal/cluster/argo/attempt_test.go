@@ -37,7 +37,7 @@ func (d *deletions) Delete(_ context.Context, obj client.Object, options ...clie
 	return nil
 }
 
-func TestOnlyThePodsOfALostNodeAreDropped(t *testing.T) {
+func TestOnlyThePodsOfALostOrRestartedNodeAreDropped(t *testing.T) {
 	t.Parallel()
 	deleted := func(name string, phase corev1.PodPhase, overdue time.Duration, grace int64) corev1.Pod {
 		return corev1.Pod{Status: corev1.PodStatus{Phase: phase}, ObjectMeta: metav1.ObjectMeta{
@@ -51,8 +51,13 @@ func TestOnlyThePodsOfALostNodeAreDropped(t *testing.T) {
 		deleted("ended", corev1.PodSucceeded, time.Hour, 30),
 		deleted("held by a finalizer", corev1.PodRunning, time.Hour, 0),
 		deleted("stranded", corev1.PodRunning, time.Hour, 30),
+		{ObjectMeta: metav1.ObjectMeta{Name: "abandoned"}, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}, Status: corev1.PodStatus{
+			Phase:                 corev1.PodPending,
+			Conditions:            []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse}},
+			InitContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}},
+		}},
 	}}}}}}
-	if err := f.dropStranded(t.Context()); err != nil || !slices.Equal(d.made, []string{"stranded 0"}) {
+	if err := f.dropStranded(t.Context()); err != nil || !slices.Equal(d.made, []string{"stranded 0", "abandoned 0"}) {
 		t.Errorf("deleted %q (%v)", d.made, err)
 	}
 }

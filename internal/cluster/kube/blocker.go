@@ -39,6 +39,9 @@ func (b Blocker) LacksImage() bool { return strings.HasPrefix(b.Text, "ImagePull
 
 // PodBlocker returns why a pod has not started, or keeps ending.
 func PodBlocker(pod *corev1.Pod) Blocker {
+	if Abandoned(pod) {
+		return Blocker{Text: "Unknown: its node restarted while it was starting"}
+	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
 			text := fmt.Sprintf("Unschedulable: %s. It starts once a node has room for it", strings.TrimSuffix(c.Message, "."))
@@ -64,6 +67,18 @@ func PodBlocker(pod *corev1.Pod) Blocker {
 		}
 	}
 	return Blocker{}
+}
+
+// Abandoned reports whether a pod will stay Pending for ever, as when its node restarts after its init container has run.
+// The kubelet makes no second sandbox for a pod that is never restarted, and fails none of which a container has yet to start.
+func Abandoned(pod *corev1.Pod) bool {
+	lacksSandbox := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
+	}
+	hasRun := func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }
+	return pod.Status.Phase == corev1.PodPending && pod.Spec.RestartPolicy == corev1.RestartPolicyNever && pod.DeletionTimestamp == nil &&
+		slices.ContainsFunc(pod.Status.Conditions, lacksSandbox) &&
+		slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), hasRun)
 }
 
 // OOMKilled is the reason of a container that the kernel killed at its memory limit.
