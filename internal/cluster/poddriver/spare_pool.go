@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -141,6 +142,10 @@ func (p *pool) wantedKinds(ctx context.Context, now time.Time) map[string]demand
 	for _, wanted := range demands {
 		if len(kinds) == p.Spares || p.isPaused("") {
 			break
+		}
+		// No later task can take a spare with outdated DNS settings, and it would keep the pods of a deleted DNS server.
+		if wanted.shape.Purpose == forTask && !equality.Semantic.DeepEqual(wanted.shape.DNS, p.Cluster.PodDNS(ctx, wanted.namespace)) {
+			continue
 		}
 		base := p.baseOf(ctx, wanted.image, now)
 		kind := wanted.kind(base)

@@ -151,6 +151,11 @@ func TestSparesGiveWay(t *testing.T) {
 			w.must(w.Cluster.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: space, Name: "q"}}))
 			w.now = w.now.Add(2 * quotaAge)
 		},
+		"the DNS settings have changed": func(w *world, _ *corev1.Pod) {
+			w.must(w.Cluster.Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{
+				Namespace: space, Name: kube.ResolverService, Annotations: map[string]string{kube.PodDNSAnnotation: `{"nameservers": ["10.96.0.9"]}`},
+			}}))
+		},
 		"the spare has failed": func(w *world, spare *corev1.Pod) {
 			spare.Status.Phase = corev1.PodFailed
 			w.must(w.Cluster.Status().Update(t.Context(), spare))
