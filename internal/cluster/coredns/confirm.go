@@ -23,9 +23,7 @@ import (
 const confirmTimeout = 5 * time.Second
 
 func isReady(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.DeletionTimestamp == nil && kube.HasCondition(&pod, corev1.PodReady, corev1.ConditionTrue)
 }
 
 // confirm asks each ready pod whether it serves a version of the index, and records each server's state. Other pods need not be

@@ -69,15 +69,17 @@ func PodBlocker(pod *corev1.Pod) Blocker {
 	return Blocker{}
 }
 
+// HasCondition reports whether a pod has a condition with that status.
+func HasCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
+}
+
 // Abandoned reports whether a pod will stay Pending for ever, as when its node restarts after its init container has run.
 // The kubelet makes no second sandbox for a pod that is never restarted, and fails none of which a container has yet to start.
 func Abandoned(pod *corev1.Pod) bool {
-	lacksSandbox := func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
-	}
 	hasRun := func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }
 	return pod.Status.Phase == corev1.PodPending && pod.Spec.RestartPolicy == corev1.RestartPolicyNever && pod.DeletionTimestamp == nil &&
-		slices.ContainsFunc(pod.Status.Conditions, lacksSandbox) &&
+		HasCondition(pod, corev1.PodReadyToStartContainers, corev1.ConditionFalse) &&
 		slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), hasRun)
 }
 

@@ -109,8 +109,7 @@ func spareOf(workload client.Object) string {
 
 // isOnOffer reports whether a spare can be claimed.
 func isOnOffer(p *corev1.Pod) bool {
-	ready := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	return p.Labels[kube.SpareLabel] != "" && p.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, ready)
+	return p.Labels[kube.SpareLabel] != "" && p.DeletionTimestamp == nil && kube.HasCondition(p, corev1.PodReady, corev1.ConditionTrue)
 }
 
 // offer is a spare that fits a workload, and the workload's code.

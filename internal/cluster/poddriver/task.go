@@ -195,10 +195,7 @@ func (d *Driver) judge(ctx context.Context, job *batchv1.Job, pods []corev1.Pod)
 
 // waitingForNode says if a running pod's node is silent. Kubernetes then marks the pod as not ready, and leaves its containers as they were.
 func waitingForNode(p *corev1.Pod) driver.Task {
-	is := func(kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
-		return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
-	}
-	if !is(corev1.ContainersReady, corev1.ConditionTrue) || !is(corev1.PodReady, corev1.ConditionFalse) {
+	if !kube.HasCondition(p, corev1.ContainersReady, corev1.ConditionTrue) || !kube.HasCondition(p, corev1.PodReady, corev1.ConditionFalse) {
 		return driver.Task{}
 	}
 	return waitingFor(kube.Blocker{Text: "its node " + p.Spec.NodeName + " does not answer. The run goes on if that is only cut off, " +
